@@ -1,0 +1,1 @@
+"""From a density to formulas, with SymPy alone. `pipeline.derive` names the stages."""

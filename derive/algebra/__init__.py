@@ -1,0 +1,1 @@
+"""Signs, logarithms, linear independence and proofs of zero."""

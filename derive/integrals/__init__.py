@@ -1,0 +1,1 @@
+"""Integration by a table of rules."""

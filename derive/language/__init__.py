@@ -1,0 +1,1 @@
+"""The model language: formulas, domains and the keys of a model."""

@@ -1,0 +1,1 @@
+"""The stages of a derivation, one to a file."""

@@ -1,0 +1,1 @@
+"""From formulas to numbers with a stated accuracy."""

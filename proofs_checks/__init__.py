@@ -1,0 +1,1 @@
+"""Proofs of what was derived, and cross-checks by a second road."""

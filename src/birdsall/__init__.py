@@ -1,0 +1,31 @@
+"""A compiler for Bayes' rule: a density goes in; formulas, proofs and kernels come out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from birdsall.derive.errors import AccuracyError, BirdsallError, DataError, ModelError
+
+if TYPE_CHECKING:
+    from birdsall.detector import Detector
+    from birdsall.model import Model, load
+    from birdsall.posterior import Posterior
+
+__all__ = [
+    "AccuracyError",
+    "BirdsallError",
+    "DataError",
+    "Detector",
+    "Model",
+    "ModelError",
+    "Posterior",
+    "load",
+]
+
+# Imported on first use, so that `birdsall --help` does not wait for SymPy.
+_HOMES = {"Detector": "detector", "Model": "model", "Posterior": "posterior", "load": "model"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'birdsall' has no attribute {name!r}")
+    return getattr(import_module(f"birdsall.{_HOMES[name]}"), name)
