@@ -169,7 +169,7 @@ class Derivation:
 
 @dataclass(frozen=True)
 class Ratio:
-    """ln l for two hypotheses (Eqs. 19-23, 39). Constants that share a name get the suffix _sn or _n."""
+    """ln l for two hypotheses (Eqs. 19-23, 39). Constants that share a name get _1 (signal) or _0 (noise)."""
 
     statistics: tuple[Statistic, ...]  # those that `log_lr` needs, each once; the count comes first
     rows: Domains

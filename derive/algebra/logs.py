@@ -1,0 +1,176 @@
+"""The logarithm of a product as a sum, and back."""
+
+from collections import defaultdict
+
+import sympy as sp
+
+from birdsall.derive.algebra.signs import decide, sign_of
+from birdsall.derive.nodes import Indicator, LogSumExp
+from birdsall.derive.records import Domains
+
+MOST_TO_FACTOR = 40  # operations in a sum; SymPy's `factor` takes seconds on long ones
+HIGHEST_DEGREE = 8
+
+
+def split_log(expr: sp.Expr, domains: Domains) -> sp.Expr:
+    """ln(expr) as a sum, for an expr that is not negative.
+
+    Each factor becomes ln|factor|, which is always valid. The bars go where the sign is proved.
+
+    >>> x, rate = sp.symbols("x rate", positive=True)
+    >>> split_log(rate**2 * x * sp.exp(-rate * x), {})
+    -rate*x + 2*log(rate) + log(x)
+    """
+    return _log_abs(sp.S(expr), domains, nonnegative=True)
+
+
+def log_abs(expr: sp.Expr, domains: Domains) -> sp.Expr:
+    """ln|expr| as a sum."""
+    return _log_abs(sp.S(expr), domains, nonnegative=False)
+
+
+def _log_abs(expr: sp.Expr, domains: Domains, nonnegative: bool, factored: bool = False) -> sp.Expr:
+    if expr.is_Number:
+        return -sp.oo if expr == 0 else sp.log(abs(expr))
+    if expr.is_Mul:
+        signs = [sign_of(factor, domains) if factor.is_Add or nonnegative else 0 for factor in expr.args]
+        if nonnegative and signs.count(0) == 1:  # the one doubtful factor has the sign that is left over
+            signs[signs.index(0)] = (-1) ** signs.count(-1)
+        parts = (
+            _log_abs(-factor if sign < 0 else factor, domains, sign != 0, factored)
+            for factor, sign in zip(expr.args, signs, strict=True)
+        )
+        return sp.Add(*parts)
+    if expr.is_Pow:
+        # Only a base that is not negative has real fractional powers, and an odd power keeps the sign.
+        signed = expr.exp.is_integer is not True or (nonnegative and bool(expr.exp.is_odd))
+        return expr.exp * _log_abs(expr.base, domains, signed, factored)
+    if isinstance(expr, sp.exp):
+        return expr.args[0]
+    if isinstance(expr, sp.Abs):
+        return _log_abs(expr.args[0], domains, False, factored)
+    if isinstance(expr, sp.Piecewise):
+        return _log_of_pieces(expr, domains, nonnegative)
+    if (gammas := _as_gammas(expr)) is not None:
+        # At a negative argument loggamma is not real, so evaluation fails and gives no wrong number.
+        return sp.Add(*(power * sp.loggamma(argument) for argument, power in gammas))
+    if expr.is_Add and not factored:
+        if (product := _as_product(expr)) is not None:
+            return _log_abs(product, domains, nonnegative, factored=True)
+    if expr.is_Add and nonnegative and _is_mixture(expr):
+        signs = [sign_of(term, domains) for term in expr.args]
+        if all(signs):
+            pairs = zip(signs, expr.args, strict=True)
+            return LogSumExp.of((sp.Integer(sign), split_log(sign * term, domains)) for sign, term in pairs)
+    sign = 1 if nonnegative else sign_of(expr, domains)
+    return sp.log(sign * expr) if sign else sp.log(sp.Abs(expr))
+
+
+def _as_gammas(expr: sp.Expr) -> list[tuple[sp.Expr, int]] | None:
+    if isinstance(expr, sp.gamma):
+        return [(expr.args[0], 1)]
+    if isinstance(expr, sp.factorial):
+        return [(expr.args[0] + 1, 1)]
+    if isinstance(expr, sp.binomial):
+        top, bottom = expr.args
+        return [(top + 1, 1), (bottom + 1, -1), (top - bottom + 1, -1)]
+    if isinstance(expr, sp.beta):
+        first, second = expr.args
+        return [(first, 1), (second, 1), (first + second, -1)]
+    return None
+
+
+def _is_mixture(expr: sp.Expr) -> bool:
+    """A sum of densities, whose terms would underflow one by one."""
+    steep = [term for term in expr.args if term.has(sp.exp) or any(map(_is_steep, term.atoms(sp.Pow)))]
+    return len(steep) > 1 or (len(steep) == 1 and sp.count_ops(expr) > 12)
+
+
+def _is_steep(power: sp.Pow) -> bool:
+    return not power.exp.is_Number or bool(abs(power.exp) > HIGHEST_DEGREE)
+
+
+def _as_product(expr: sp.Expr) -> sp.Expr | None:
+    """A sum as a product of simpler factors, if it is one."""
+    if all(term.as_coeff_Mul()[1].is_Atom for term in expr.args):
+        content, rest = expr.primitive()
+        return None if content == 1 else sp.Mul(content, rest, evaluate=False)
+    if _is_mixture(expr) and sp.count_ops(expr) > 12 or expr.has(sp.DiracDelta, sp.Piecewise):
+        return None
+    if sp.count_ops(expr) > MOST_TO_FACTOR or any(map(_is_steep, expr.atoms(sp.Pow))):
+        product = sp.factor_terms(sp.together(expr)) if sp.count_ops(expr) <= 5 * MOST_TO_FACTOR else expr
+    else:
+        product = sp.factor(expr)
+    return None if product.is_Add else product
+
+
+def _log_of_pieces(expr: sp.Piecewise, domains: Domains, nonnegative: bool) -> sp.Expr:
+    total, earlier = sp.S.Zero, sp.false
+    pieces = [(piece.expr, piece.cond) for piece in expr.args]
+    for value, condition in [*pieces, (sp.S.Zero, sp.true)]:
+        here = decide(sp.And(condition, sp.Not(earlier)).to_nnf(), domains)
+        earlier = sp.Or(earlier, condition)
+        if here == sp.false:
+            continue
+        if value == 0:
+            total += sp.log(Indicator(sp.Not(here).to_nnf()))
+        else:
+            total += Indicator(here) * _log_abs(value, domains, nonnegative)
+    return total
+
+
+def resplit(expr: sp.Expr, domains: Domains) -> sp.Expr:
+    """Every logarithm in the expression split, as is needed after a substitution."""
+    return expr.replace(sp.log, lambda argument: split_log(argument, domains))
+
+
+def by_logs(expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+    """The expression as {logarithm: its coefficient}, with what remains under the key 1."""
+    groups: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
+    waiting = list(sp.Add.make_args(expr))
+    while waiting:
+        term = waiting.pop()
+        factors = sp.Mul.make_args(term)
+        sums = [part for part in factors if part.is_Add and any(map(_is_log, sp.preorder_traversal(part)))]
+        logs = [part for part in factors if _is_log(part)]
+        if len(sums) == 1 and not logs:
+            rest = sp.Mul(*(part for part in factors if part is not sums[0]))
+            waiting += [rest * part for part in sums[0].args]
+        elif len(logs) == 1:
+            groups[logs[0]] += sp.Mul(*(part for part in factors if part is not logs[0]))
+        else:
+            groups[sp.S.One] += term
+    return {key: value for key, value in groups.items() if value != 0}
+
+
+def _is_log(expr: sp.Basic) -> bool:
+    return isinstance(expr, (sp.log, sp.loggamma))
+
+
+def tidy(expr: sp.Expr) -> sp.Expr:
+    """Each logarithm once, as a textbook writes it, with ln 2 + ln pi as ln(2 pi)."""
+    groups = {key: sp.expand_mul(value) for key, value in by_logs(expr).items()}
+    numbers: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.One)
+    total = sp.S.Zero
+    for key, value in groups.items():
+        if isinstance(key, sp.log) and key.is_number:
+            numbers[value] *= key.args[0]
+        else:
+            total += key * value
+    return total + sp.Add(*(value * sp.log(number) for value, number in numbers.items()))
+
+
+def unlog(expr: sp.Expr) -> sp.Expr:
+    """exp(expr) as a product of powers: the inverse of `split_log`."""
+    product, exponent = sp.S.One, sp.S.Zero
+    for key, value in by_logs(expr).items():
+        if isinstance(key, sp.log) and not value.has(sp.log):
+            product *= key.args[0] ** value
+        elif isinstance(key, sp.loggamma):
+            product *= sp.gamma(key.args[0]) ** value
+        else:
+            exponent += key * value
+    sums = [term for term in sp.Add.make_args(exponent) if isinstance(term, LogSumExp)]
+    for node in sums:
+        product *= sp.Add(*(weight * unlog(log) for weight, log in node.pairs))
+    return product * sp.exp(exponent - sp.Add(*sums))

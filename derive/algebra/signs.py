@@ -1,0 +1,163 @@
+"""Proofs of sign. An interval is mapped onto a positive symbol, and SymPy reads off the result."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from birdsall.derive.records import Domain, Domains
+
+MOST_OPERATIONS = 120  # a longer formula is not expanded, and its sign stays unknown
+MOST_CASES = 100
+
+Relevant = tuple[tuple[sp.Symbol, Domain], ...]
+
+
+def is_positive(expr: sp.Expr, domains: Domains) -> bool:
+    """True only if expr > 0 is proved on the whole of the domains."""
+    return _proved(sp.S(expr), _relevant(sp.S(expr), domains), True)
+
+
+def is_nonnegative(expr: sp.Expr, domains: Domains) -> bool:
+    """True only if expr >= 0 is proved on the whole of the domains."""
+    return _proved(sp.S(expr), _relevant(sp.S(expr), domains), False)
+
+
+def sign_of(expr: sp.Expr, domains: Domains) -> int:
+    """1 if expr >= 0 is proved, -1 if expr <= 0 is, and otherwise 0."""
+    return 1 if is_nonnegative(expr, domains) else -1 if is_nonnegative(-expr, domains) else 0
+
+
+def decide(condition: Boolean, domains: Domains) -> Boolean:
+    """The condition, with each inequality that the domains settle replaced by true or false."""
+    if isinstance(condition, (sp.And, sp.Or, sp.Not)):
+        return condition.func(*(decide(part, domains) for part in condition.args))
+    if isinstance(condition, (sp.Gt, sp.Lt, sp.Ge, sp.Le)):
+        gap, strict = condition.gts - condition.lts, isinstance(condition, (sp.Gt, sp.Lt))
+        if (is_positive if strict else is_nonnegative)(gap, domains):
+            return sp.true
+        if (is_nonnegative if strict else is_positive)(-gap, domains):
+            return sp.false
+    return condition
+
+
+def larger(first: sp.Expr, second: sp.Expr, domains: Domains) -> sp.Expr:
+    """Max(first, second), resolved where the domains allow."""
+    if first.is_infinite or second.is_infinite:
+        return second if first == -sp.oo or second == sp.oo else first
+    sign = sign_of(first - second, domains)
+    return first if sign > 0 else second if sign < 0 else sp.Max(first, second)
+
+
+def smaller(first: sp.Expr, second: sp.Expr, domains: Domains) -> sp.Expr:
+    """Min(first, second), resolved where the domains allow."""
+    top = larger(first, second, domains)
+    return second if top == first else first if top == second else sp.Min(first, second)
+
+
+def signed_symbol(name: str, domain: Domain, domains: Domains, kind: type = sp.Symbol) -> sp.Symbol:
+    """A symbol that carries the sign and wholeness of its domain."""
+    facts = {"integer" if domain.integer else "real": True}
+    for end, closed, strict, weak in (
+        (domain.low, domain.has_low, "positive", "nonnegative"),
+        (-domain.high, domain.has_high, "negative", "nonpositive"),
+    ):
+        if not end.is_infinite and is_nonnegative(end, domains):
+            facts[strict if not closed or is_positive(end, domains) else weak] = True
+            break
+    return kind(name, **facts)
+
+
+def _relevant(expr: sp.Expr, domains: Domains) -> Relevant:
+    """The domains that the expression depends on, dependants first."""
+    needed, found = set(expr.free_symbols), []
+    for symbol, domain in reversed(list(domains.items())):
+        if symbol in needed:
+            needed |= domain.free_symbols
+            found.append((symbol, domain))
+    return tuple(found)
+
+
+@lru_cache(maxsize=20_000)
+def _proved(expr: sp.Expr, relevant: Relevant, strict: bool) -> bool:
+    known = expr.is_extended_positive if strict else expr.is_extended_nonnegative
+    if known is not None:
+        return bool(known)
+    if expr.is_Mul and all(_proved(factor, relevant, strict) for factor in expr.args):
+        return True
+    if (expr.is_Pow and _proved(expr.base, relevant, strict)) or (
+        isinstance(expr, sp.Piecewise) and all(_proved(piece.expr, relevant, strict) for piece in expr.args)
+    ):
+        return True
+    if sp.count_ops(expr) > MOST_OPERATIONS:
+        return False
+    for number, case in enumerate(_cases(expr, relevant)):
+        if number >= MOST_CASES or not _evident(case, strict):
+            return False
+    return True
+
+
+def _cases(expr: sp.Expr, relevant: Relevant) -> Iterator[sp.Expr]:
+    """The expression on the inside of each interval and at each closed end."""
+    if not relevant:
+        yield expr
+        return
+    (symbol, domain), rest = relevant[0], relevant[1:]
+    low, high = domain.low, domain.high
+    if not expr.has(symbol) or (low.is_infinite and high.is_infinite) or (low == 0 and high == sp.oo):
+        yield from _cases(expr, rest)
+        return
+    u = sp.Dummy(positive=True)
+    within = high - u if low.is_infinite else low + u if high.is_infinite else (low + high * u) / (1 + u)
+    ends = [end for end, closed in ((low, domain.has_low), (high, domain.has_high)) if closed]
+    for value in (within, *(end for end in ends if not end.is_infinite)):
+        yield from _cases(sp.S(expr.xreplace({symbol: value})), rest)
+
+
+def _evident(expr: sp.Expr, strict: bool) -> bool:
+    if expr.has(sp.nan, sp.zoo):
+        return False
+    for form in (expr, _ranged(expr)):
+        top, bottom = (sp.expand(part, log=False) for part in sp.together(form).as_numer_denom())
+        if bottom.is_negative:
+            top, bottom = -top, -bottom
+        if bottom.is_positive and (top.is_positive if strict else top.is_nonnegative):
+            return True
+        if not expr.has(sp.Function):
+            break
+    return False
+
+
+def _ranged(expr: sp.Expr) -> sp.Expr:
+    """Each function whose range is known, replaced by a formula in a new symbol that covers that range."""
+    stand_ins: dict[sp.Expr, sp.Expr] = {}
+
+    def stand_in(call: sp.Expr) -> sp.Expr:
+        u, last = sp.Dummy(positive=True), call.args[-1]
+        sign = 1 if _evident_sign(last) else -1 if _evident_sign(-last) else 0
+        value = call
+        if isinstance(call, sp.exp):
+            value = (1 + u) ** sign if sign else u
+        elif isinstance(call, sp.log) and sign > 0:
+            value = u if _evident_sign(last - 1) else -u if _evident_sign(1 - last) else call
+        elif isinstance(call, (sp.erf, sp.tanh)):
+            value = sign * u / (1 + u) if sign else (u - 1) / (u + 1)
+        elif isinstance(call, sp.erfc):
+            value = 2 * u / (1 + u)
+        elif isinstance(call, (sp.besselk, sp.uppergamma)) and sign > 0:
+            value = u
+        elif isinstance(call, (sp.lowergamma, sp.beta)) and sign > 0 and _evident_sign(call.args[0]):
+            value = u
+        elif isinstance(call, sp.besseli) and (call.args[0] == 0 or sign > 0 and call.args[0].is_nonnegative):
+            value = u
+        elif isinstance(call, sp.zeta) and len(call.args) == 1 and _evident_sign(last - 1):
+            value = 1 + u
+        return stand_ins.setdefault(call, value)
+
+    return expr.replace(lambda node: isinstance(node, sp.Function) and node.args[-1].is_real, stand_in)
+
+
+def _evident_sign(expr: sp.Expr) -> bool:
+    top, bottom = sp.together(expr).as_numer_denom()
+    return bool((sp.expand(top) / sp.expand(bottom)).is_positive)

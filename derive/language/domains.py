@@ -1,0 +1,134 @@
+"""Domains: reading them, and narrowing them to where a formula is not zero."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from birdsall.derive.algebra.separate import separate
+from birdsall.derive.algebra.signs import decide, is_nonnegative, is_positive, larger, smaller
+from birdsall.derive.errors import ModelError
+from birdsall.derive.language.formula import parse_formula
+from birdsall.derive.records import Domain, Domains
+
+_FORMS = 'write an interval such as "(0, oo)" or "[0, 1]", or a range of whole numbers such as "0..oo"'
+
+
+def parse_domain(text: str, symbols: Mapping[str, sp.Symbol], where: str) -> Domain:
+    """An interval or a range of whole numbers.
+
+    >>> print(parse_domain("[0, 2*pi)", {}, "observed.x"), parse_domain("1..oo", {}, "observed.k"))
+    [0, 2*pi) 1..oo
+    """
+    text = text.strip()
+    integer = ".." in text
+    ends = re.split(r"\.{2,3}", text) if integer else _split_at_comma(text[1:-1])
+    if len(ends) != 2 or not (integer or (text[0] in "([" and text[-1] in ")]")):
+        raise ModelError(f"{where}: {text[:70]!r} is not a domain; {_FORMS}")
+    low, high = (parse_formula(end, symbols, where) for end in ends)
+    if low == sp.oo or high == -sp.oo or (high - low).is_negative or (high == low and not integer):
+        raise ModelError(f"{where}: the domain {text!r} is empty")
+    for end in (low, high):
+        if not end.is_infinite and (end.has(sp.oo, -sp.oo) or end.is_real is False):
+            raise ModelError(f"{where}: the end {end} is not a real number")
+        if integer and end.is_number and not (end.is_Integer or end.is_infinite):
+            raise ModelError(f"{where}: the end {end} of {text!r} is not a whole number")
+    has_low = not low.is_infinite and (integer or text[0] == "[")
+    return Domain(low, high, has_low, not high.is_infinite and (integer or text[-1] == "]"), integer)
+
+
+def _split_at_comma(text: str) -> list[str]:
+    depth, parts = 0, [""]
+    for char in text:
+        depth += (char == "(") - (char == ")")
+        if char == "," and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += char
+    return parts
+
+
+def bound_on(symbol: sp.Symbol, gap: sp.Expr, domains: Domains) -> tuple[bool, sp.Expr] | None:
+    """Solve gap > 0 for the symbol: (True, b) means symbol > b, and (False, b) means symbol < b."""
+    terms = separate(gap, [symbol], domains)
+    rest = terms.pop(sp.S.One, sp.S.Zero)
+    if len(terms) != 1:
+        return None
+    ((function, slope),) = terms.items()
+    rising = is_positive(slope, domains)
+    if not rising and not is_positive(-slope, domains):
+        return None
+    level = sp.expand_mul(-rest / slope)
+    base, power = function.as_base_exp()
+    if function == symbol:
+        return rising, level
+    if function == sp.log(symbol):
+        return rising, sp.exp(level)
+    if function == sp.exp(symbol) and is_positive(level, domains):
+        return rising, sp.log(level)
+    if base == symbol and symbol.is_nonnegative and (power.is_positive or power.is_negative):
+        if is_nonnegative(level, domains):
+            return rising == bool(power.is_positive), level ** (1 / power)
+    return None
+
+
+def narrowed(formula: sp.Expr, variables: Domains, domains: Domains) -> tuple[sp.Expr, Domains]:
+    """A factor Piecewise((f, bounds), (0, True)) as f, with the bounds moved into the variables' domains."""
+    variables, factors = dict(variables), []
+    waiting = list(sp.Mul.make_args(formula))
+    while waiting:
+        factor = waiting.pop()
+        kept = _only_piece(factor)
+        if kept is None:
+            factors.append(factor)
+            continue
+        waiting += sp.Mul.make_args(kept[0])
+        for condition in _conjuncts(kept[1]):
+            condition = decide(condition, {**domains, **variables})
+            if condition != sp.true and not _moved_into(variables, condition, domains):
+                factors.append(sp.Piecewise((1, condition), (0, True)))
+    return sp.Mul(*factors), variables
+
+
+def _only_piece(factor: sp.Expr) -> tuple[sp.Expr, Boolean] | None:
+    if not isinstance(factor, sp.Piecewise) or sum(piece.expr != 0 for piece in factor.args) != 1:
+        return None
+    index = next(index for index, piece in enumerate(factor.args) if piece.expr != 0)
+    earlier = (sp.Not(piece.cond) for piece in factor.args[:index])
+    return factor.args[index].expr, sp.And(factor.args[index].cond, *earlier).to_nnf()
+
+
+def _conjuncts(condition: Boolean) -> list[Boolean]:
+    parts = []
+    for part in sorted(sp.And.make_args(condition), key=sp.default_sort_key):
+        if isinstance(part, (sp.Lt, sp.Le, sp.Gt, sp.Ge)) and isinstance(part.lts, sp.Abs):
+            less = sp.Lt if isinstance(part, (sp.Lt, sp.Gt)) else sp.Le
+            parts += [less(sign * part.lts.args[0], part.gts) for sign in (1, -1)]
+        else:
+            parts.append(part)
+    return parts
+
+
+def _moved_into(variables: dict[sp.Symbol, Domain], condition: Boolean, domains: Domains) -> bool:
+    mentioned = [symbol for symbol in variables if condition.has(symbol)]
+    if not mentioned or not isinstance(condition, (sp.Lt, sp.Le, sp.Gt, sp.Ge)):
+        return False
+    symbol, known = mentioned[-1], {**domains, **variables}
+    if (solved := bound_on(symbol, condition.gts - condition.lts, known)) is None:
+        return False
+    (above, end), closed, domain = solved, isinstance(condition, (sp.Le, sp.Ge)), variables[symbol]
+    if domain.integer:
+        if not end.is_integer:
+            return False
+        end, closed = end + (0 if closed else 1 if above else -1), True
+    if above:
+        low = larger(domain.low, end, known)
+        closed = closed and (domain.has_low or low != domain.low)
+        variables[symbol] = replace(domain, low=low, has_low=closed)
+    else:
+        high = smaller(domain.high, end, known)
+        closed = closed and (domain.has_high or high != domain.high)
+        variables[symbol] = replace(domain, high=high, has_high=closed)
+    return True

@@ -1,0 +1,205 @@
+"""The formula parser: an allow-list over Python's syntax tree. Nothing that it reads is ever run."""
+
+import ast
+import difflib
+import operator
+import re
+import warnings
+from collections.abc import Callable, Collection, Mapping
+from fractions import Fraction
+from typing import Any
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from birdsall.derive.errors import ModelError
+from birdsall.derive.language.functions import FUNCTIONS, check_size, power
+
+LONGEST_FORMULA = 10_000  # characters
+DEEPEST_NESTING = 40
+LONGEST_NUMBER = 400  # digits, and the size of a decimal exponent
+
+Functions = Mapping[str, Callable[..., Any]]
+
+_TYPOGRAPHY = str.maketrans(
+    {"−": "-", "–": "-", "×": "*", "·": "*", "÷": "/", "≤": "<=", "≥": ">=", "∞": "oo"}
+)
+_TOKEN = re.compile(
+    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<name>[^\W\d]\w*)"
+    r"|(?P<mark>\*\*|[<>=!]=|[-+*/^(),<>=&|~])|(?P<other>\S)"
+)
+_CONSTANTS = {"pi": sp.pi, "π": sp.pi, "oo": sp.oo, "inf": sp.oo, "True": sp.true, "False": sp.false}
+_COMPARISONS = {ast.Lt: sp.Lt, ast.LtE: sp.Le, ast.Gt: sp.Gt, ast.GtE: sp.Ge, ast.Eq: sp.Eq, ast.NotEq: sp.Ne}
+_CHAINS: dict[type, tuple[Callable[..., Any], Callable[[Any], Any]]] = {
+    ast.Add: (sp.Add, operator.pos),
+    ast.Sub: (sp.Add, operator.neg),
+    ast.Mult: (sp.Mul, operator.pos),
+    ast.Div: (sp.Mul, lambda value: 1 / value),
+}
+
+
+def suggestion(word: str, choices: Collection[str]) -> str:
+    """'; did you mean ...?' for the nearest choice, or nothing."""
+    lowered = {choice.lower(): choice for choice in choices}
+    near = difflib.get_close_matches(word.lower(), lowered, n=1)
+    return f"; did you mean {lowered[near[0]]!r}?" if near else ""
+
+
+def names_in(text: str) -> list[str]:
+    """The names that a formula uses as symbols or constants, in order."""
+    text = text.translate(_TYPOGRAPHY)
+    found = (token for token in _TOKEN.finditer(text) if token.lastgroup == "name")
+    return [
+        token[0] for token in found if not re.match(r"\s*(\(|=(?!=))", text[token.end() : token.end() + 40])
+    ]
+
+
+def parse_formula(
+    text: str, symbols: Mapping[str, sp.Symbol], where: str, functions: Functions | None = None
+) -> sp.Expr:
+    """The formula as a SymPy expression with exact numbers. `where` names the key in messages.
+
+    >>> parse_formula("lambda*exp(-0.5*lambda^2)", {"lambda": sp.Symbol("lambda")}, "density")
+    lambda*exp(-lambda**2/2)
+    """
+    if len(text) > LONGEST_FORMULA:
+        raise ModelError(f"{where}: the formula has {len(text)} characters; the limit is {LONGEST_FORMULA}")
+    reader = _Reader(text.translate(_TYPOGRAPHY), symbols, where, {**FUNCTIONS, **(functions or {})})
+    value = reader.number(reader.tree(), 0)
+    if value.has(sp.nan, sp.zoo, sp.I, sp.AccumBounds):
+        raise ModelError(
+            f"{where}: {_shown(text)} is not a real number; look for a division by zero or a root of a negative number"
+        )
+    return value
+
+
+def _shown(text: str) -> str:
+    return repr(text if len(text) <= 70 else text[:67] + "...")
+
+
+class _Reader:
+    def __init__(self, text: str, symbols: Mapping[str, sp.Symbol], where: str, functions: Functions) -> None:
+        self.text, self.symbols, self.where, self.functions = text, symbols, where, functions
+        self.tokens = list(_TOKEN.finditer(text))
+
+    def error(self, message: str) -> ModelError:
+        return ModelError(f"{self.where}: {message}")
+
+    def tree(self) -> ast.expr:
+        """Names and numbers become placeholders, so that `lambda` is a name and 0.1 stays exact."""
+        lines = []
+        for index, token in enumerate(self.tokens):
+            place = f"at character {token.start() + 1} of {_shown(self.text)}"
+            if token.lastgroup == "other":
+                raise self.error(f"unexpected {token[0]!r} {place}")
+            is_logic = token[0] in ("and", "or", "not") and token[0] not in self.symbols
+            word = token[0].replace("^", "**") if token.lastgroup == "mark" or is_logic else f"_{index}"
+            ended = lines and (lines[-1][0] in "_)")
+            if ended and (word[0] == "_" or (word == "(" and self.tokens[index - 1].lastgroup != "name")):
+                raise self.error(f"an operator such as * is missing before {token[0]!r} {place}")
+            lines.append(word)
+        if not lines:
+            raise self.error("the formula is empty")
+        if lines.count("(") != lines.count(")"):
+            raise self.error(f"{_shown(self.text)} has {lines.count('(')} '(' but {lines.count(')')} ')'")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.parse("(\n" + "\n".join(lines) + "\n)", mode="eval").body
+        except SyntaxError as error:  # one token to a line, so the line number finds the token
+            token = self.tokens[max(0, min((error.lineno or 0) - 2, len(lines) - 1))]
+            raise self.error(
+                f"cannot read {_shown(self.text)} at character {token.start() + 1} ({token[0]!r})"
+            ) from None
+        except (RecursionError, MemoryError):
+            raise self.error(f"the formula is nested deeper than {DEEPEST_NESTING} levels") from None
+
+    def word(self, placeholder: str | None) -> str:
+        if placeholder is None:
+            raise self.error("** may stand only between two values")
+        return self.tokens[int(placeholder[1:])][0]
+
+    def number(self, node: ast.expr, depth: int) -> sp.Expr:
+        value = self.value(node, depth)
+        if isinstance(value, sp.Expr):
+            return value
+        if isinstance(value, Boolean):  # a comparison used as a factor is 1 or 0
+            return sp.Piecewise((1, value), (0, True))
+        raise self.error("a list in brackets stands where a number is needed")
+
+    def condition(self, node: ast.expr, depth: int) -> Boolean:
+        value = self.value(node, depth)
+        if not isinstance(value, Boolean) or isinstance(value, sp.Symbol):
+            raise self.error(
+                f"{value} stands where a condition is needed; put brackets round each comparison"
+            )
+        return value
+
+    def value(self, node: ast.expr, depth: int) -> Any:
+        if depth > DEEPEST_NESTING:
+            raise self.error(f"the formula is nested deeper than {DEEPEST_NESTING} levels")
+        try:
+            value = self.built(node, depth + 1)
+            check_size(value)
+        except (TypeError, ValueError, ArithmeticError, NotImplementedError, AttributeError) as error:
+            raise self.error(f"in {_shown(self.text)}: {str(error).strip()}") from None
+        return value
+
+    def built(self, node: ast.expr, depth: int) -> Any:
+        match node:
+            case ast.Name(id=placeholder):
+                return self.leaf(self.word(placeholder))
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
+                return self.number(operand, depth) * (-1 if isinstance(sign, ast.USub) else 1)
+            case ast.UnaryOp(operand=operand):
+                return sp.Not(self.condition(operand, depth))
+            case ast.BinOp(op=ast.Pow(), left=left, right=right):
+                return power(self.number(left, depth), self.number(right, depth))
+            case ast.BinOp(op=ast.BitAnd() | ast.BitOr() as link, left=left, right=right):
+                both = (self.condition(left, depth), self.condition(right, depth))
+                return sp.And(*both) if isinstance(link, ast.BitAnd) else sp.Or(*both)
+            case ast.BinOp(op=link) if type(link) in _CHAINS:
+                return self.chain(node, _CHAINS[type(link)][0], depth)
+            case ast.BoolOp(op=word, values=values):
+                return (sp.And if isinstance(word, ast.And) else sp.Or)(
+                    *(self.condition(v, depth) for v in values)
+                )
+            case ast.Compare(left=left, ops=links, comparators=others):
+                sides = [self.number(side, depth) for side in (left, *others)]
+                return sp.And(*(_COMPARISONS[type(link)](*sides[i : i + 2]) for i, link in enumerate(links)))
+            case ast.Tuple(elts=items):
+                return tuple(self.value(item, depth) for item in items)
+            case ast.Call(func=ast.Name(id=placeholder)):
+                return self.call(self.word(placeholder), node, depth)
+        raise self.error(f"{_shown(self.text)} is not a formula")
+
+    def chain(self, node: ast.expr, combine: Callable[..., Any], depth: int) -> sp.Expr:
+        """A long sum or product, which the tree holds as deep nesting."""
+        parts = []
+        while isinstance(node, ast.BinOp) and _CHAINS.get(type(node.op), (None,))[0] is combine:
+            parts.append(_CHAINS[type(node.op)][1](self.number(node.right, depth)))
+            node = node.left
+        return combine(self.number(node, depth), *reversed(parts))
+
+    def leaf(self, word: str) -> sp.Basic:
+        if word[0] in "0123456789.":
+            exponent = word.lower().partition("e")[2]
+            if len(word) > LONGEST_NUMBER or abs(int(exponent or 0)) > LONGEST_NUMBER:
+                raise self.error(f"the number {_shown(word)} is beyond the limit of {LONGEST_NUMBER} digits")
+            return sp.Rational(Fraction(word))
+        if word in self.symbols:
+            return self.symbols[word]
+        if word in _CONSTANTS:
+            return _CONSTANTS[word]
+        hint = "; write exp(...) for powers of e" if word in ("e", "E") else suggestion(word, self.symbols)
+        raise self.error(f"the symbol {word!r} is not declared{hint}")
+
+    def call(self, name: str, node: ast.Call, depth: int) -> Any:
+        if name not in self.functions:
+            is_value = name in self.symbols or name[0] in "0123456789."
+            hint = f"; for a product write {name}*(...)" if is_value else suggestion(name, self.functions)
+            raise self.error(f"there is no function {name!r}{hint}")
+        arguments = [self.value(argument, depth) for argument in node.args]
+        keywords = {self.word(keyword.arg): self.number(keyword.value, depth) for keyword in node.keywords}
+        if len(keywords) < len(node.keywords):
+            raise self.error(f"{name} is given one keyword twice")
+        return self.functions[name](*arguments, **keywords)

@@ -1,0 +1,112 @@
+"""A model's keys, from a file or from Python, checked and turned into plain text and numbers."""
+
+import math
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import sympy as sp
+from sympy.printing.str import StrPrinter
+
+from birdsall.derive.errors import ModelError
+from birdsall.derive.language.formula import suggestion
+from birdsall.derive.language.inferred import ROLES
+
+DENSITY_KEYS = ("density", "likelihood")
+PRIOR_KEYS = ("prior", "prior_kernel", "improper_prior")
+KEYS = (*DENSITY_KEYS, *PRIOR_KEYS, *ROLES, "values", "claim", "name", "description")
+MOST_SYMBOLS = 200
+
+
+def plain_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys as they would stand in a file. Those that are None or empty tables are dropped."""
+    plain: dict[str, Any] = {}
+    for key, value in keys.items():
+        if key not in KEYS:
+            raise ModelError(
+                f"unknown key {key!r}{suggestion(str(key), KEYS) or '; the keys are ' + ', '.join(KEYS)}"
+            )
+        if value is None or (isinstance(value, Mapping) and not value and key in (*ROLES, "values", "claim")):
+            continue
+        if key in ROLES:
+            plain[key] = {name: _domain(item, f"{key}.{name}") for name, item in _table(value, key).items()}
+        elif key == "values":
+            plain[key] = {name: _number(item, f"values.{name}") for name, item in _table(value, key).items()}
+        elif key == "claim":
+            plain[key] = _claim(value, key, 0)
+        else:
+            plain[key] = _formula(value, key)
+    for choices, needed in ((DENSITY_KEYS, True), (PRIOR_KEYS, False)):
+        given = [key for key in choices if key in plain]
+        if len(given) > 1:
+            raise ModelError(f"give only one of the keys {' and '.join(given)}")
+        if needed and not given:
+            raise ModelError("the key 'density' is missing (or 'likelihood', if it is not normalised)")
+    return plain
+
+
+def _table(value: Any, key: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        example = "{ a = 2.5 }" if key == "values" else '{ x = "(0, oo)" }'
+        raise ModelError(f"{key}: expected a table such as {example}, not {str(value)[:70]!r}")
+    if len(value) > MOST_SYMBOLS:
+        raise ModelError(f"{key}: there are {len(value)} entries; the limit is {MOST_SYMBOLS}")
+    for name in map(str, value):
+        if not (name.isidentifier() and name.replace("_", "a").isalnum()):
+            raise ModelError(
+                f"{key}: {name!r} is not a name; use letters, digits and _, starting with a letter"
+            )
+        if name in KEYS[:5] and key != "claim":
+            raise ModelError(f"{key}: {name!r} stands inside this table; move it above the line [{key}]")
+    return {str(name): item for name, item in value.items()}
+
+
+def _claim(value: Any, where: str, depth: int) -> dict[str, Any]:
+    return {
+        name: _claim(item, f"{where}.{name}", 1)
+        if isinstance(item, Mapping) and not depth
+        else _formula(item, f"{where}.{name}")
+        for name, item in _table(value, where).items()
+    }
+
+
+class _Typed(StrPrinter):
+    """A SymPy expression as a user would have typed it."""
+
+    def _print_Exp1(self, expr: sp.Expr) -> str:
+        return "exp(1)"
+
+    def _print_Float(self, expr: sp.Float) -> str:
+        return repr(float(expr))
+
+    def _print_Heaviside(self, expr: sp.Expr) -> str:
+        return f"Heaviside({self._print(expr.args[0])})"
+
+
+def _formula(value: Any, where: str) -> str:
+    if isinstance(value, sp.Basic):
+        return str(_Typed().doprint(value))
+    if isinstance(value, bool) or not isinstance(value, (str, numbers.Real)):
+        raise ModelError(f"{where}: expected a formula in quotes, not {str(value)[:70]!r}")
+    return str(value)
+
+
+def _domain(value: Any, where: str) -> str:
+    if isinstance(value, sp.Interval):
+        ends = f"{_formula(value.start, where)}, {_formula(value.end, where)}"
+        return f"{'(' if value.left_open else '['}{ends}{')' if value.right_open else ']'}"
+    if isinstance(value, sp.Set) and value in (sp.S.Naturals0, sp.S.Naturals, sp.S.Integers):
+        return f"{value.inf}..oo"
+    if not isinstance(value, str):
+        raise ModelError(f'{where}: expected a domain in quotes, such as "(0, oo)", not {str(value)[:70]!r}')
+    return value
+
+
+def _number(value: Any, where: str) -> float:
+    try:
+        number = math.nan if isinstance(value, (str, bytes, bool)) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise ModelError(f"{where}: expected a finite number without quotes, not {repr(value)[:70]}")
+    return number

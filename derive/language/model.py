@@ -1,0 +1,144 @@
+"""From a model's keys to a Spec."""
+
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, cast
+
+import sympy as sp
+
+from birdsall.derive.algebra.signs import signed_symbol
+from birdsall.derive.errors import ModelError
+from birdsall.derive.language.domains import narrowed, parse_domain
+from birdsall.derive.language.formula import names_in, parse_formula, suggestion
+from birdsall.derive.language.inferred import ROLES, with_inferred
+from birdsall.derive.language.keys import DENSITY_KEYS, PRIOR_KEYS, plain_keys
+from birdsall.derive.language.named import named_functions
+from birdsall.derive.records import Domain, Domains, PriorKey, Spec
+
+# The roles of the symbols that each formula, and the ends of each kind of domain, may use.
+MAY_USE = {
+    "known": ("known",),
+    "hyper": ("known", "hyper"),
+    "covariates": ("known", "covariates"),
+    "unknown": ("known", "hyper", "unknown"),
+    "observed": ("known", "covariates", "unknown", "observed"),
+}
+
+
+def read_spec(keys: Mapping[str, Any]) -> Spec:
+    """Parse a model, or raise a ModelError that names the key at fault."""
+    source = plain_keys(keys)
+    density_key = next(key for key in DENSITY_KEYS if key in source)
+    prior_key = cast(PriorKey | None, next((key for key in PRIOR_KEYS if key in source), None))
+    source = with_inferred(source, source[density_key], source[prior_key] if prior_key else None)
+    roles = _roles(source)
+    symbols, tables = _declared(source, roles)
+    domains = {symbol: domain for table in tables.values() for symbol, domain in table.items()}
+
+    def formula(key: str, role: str) -> sp.Expr:
+        _check_roles(source[key], key, MAY_USE[role], roles)
+        parsed = parse_formula(source[key], symbols, key, named_functions(list(tables[role])))
+        if parsed.has(sp.oo, -sp.oo) or parsed == 0:
+            raise ModelError(f"{key}: the formula is {'zero' if parsed == 0 else 'infinite'} on its domain")
+        parsed, tables[role] = narrowed(parsed, tables[role], domains)
+        return parsed
+
+    density = formula(density_key, "observed")
+    if not tables["observed"]:
+        raise ModelError("the key 'observed' is missing; name the data, as in observed = { x = \"(0, oo)\" }")
+    if density.has(sp.DiracDelta):
+        raise ModelError(f"{density_key}: DiracDelta is for priors; write an atom of the data with Piecewise")
+    if prior_key and not tables["unknown"]:
+        raise ModelError(
+            f"{prior_key}: a prior is given, but the key 'unknown' names nothing for it to describe"
+        )
+    if tables["hyper"] and not prior_key:
+        raise ModelError("hyper: hyperparameters are declared, but no prior is given")
+    prior = formula(prior_key, "unknown") if prior_key else None
+    constants = {**tables["known"], **tables["hyper"]}
+    given = source.get("values", {})
+    if prior_key or not tables["unknown"]:  # otherwise the natural prior's names are still to come
+        check_names(given, constants)
+    values = {symbol: given[symbol.name] for symbol in constants if symbol.name in given}
+    check_values(values, constants)
+    return Spec(
+        name=source.get("name", "model"),
+        density=density,
+        normalised=density_key == "density",
+        prior=prior,
+        prior_key=prior_key,
+        values=values,
+        claim=source.get("claim", {}),
+        source=source,
+        **tables,
+    )
+
+
+def check_names(given: Mapping[str, float], constants: Domains) -> None:
+    names = [symbol.name for symbol in constants]
+    for name in given:
+        if name not in names:
+            hint = suggestion(name, names) or f"; those are: {', '.join(names) or 'none'}"
+            raise ModelError(f"values: {name!r} is not a known constant or a hyperparameter{hint}")
+
+
+def check_values(values: Mapping[sp.Symbol, float], constants: Domains) -> None:
+    exact = {symbol: sp.Rational(value) for symbol, value in values.items()}
+    for symbol, value in values.items():
+        domain = constants[symbol]
+        if domain.free_symbols - set(values):
+            continue
+        try:
+            sides = sp.And.make_args(domain.xreplace(exact).contains(exact[symbol]))
+            inside = all(side == sp.true or bool(side.func(*side.args)) for side in sides)
+        except TypeError:  # an end is not real at these values
+            inside = False
+        if not inside or (domain.integer and not value.is_integer()):
+            raise ModelError(f"values: {symbol} = {value!r} lies outside its domain {domain}")
+
+
+def _roles(source: Mapping[str, Any]) -> dict[str, str]:
+    roles: dict[str, str] = {}
+    for role in ROLES:
+        for name in source.get(role, {}):
+            if name in roles:
+                raise ModelError(f"{role}: {name!r} is already declared under {roles[name]}")
+            roles[name] = role
+    return roles
+
+
+def _check_roles(text: str, where: str, allowed: tuple[str, ...], roles: Mapping[str, str]) -> None:
+    for name in names_in(text):
+        if roles.get(name, allowed[0]) not in allowed:
+            raise ModelError(
+                f"{where}: {name!r} is declared under {roles[name]}, but only symbols under"
+                f" {', '.join(allowed)} may stand here"
+            )
+
+
+def _declared(
+    source: Mapping[str, Any], roles: Mapping[str, str]
+) -> tuple[dict[str, sp.Symbol], dict[str, Domains]]:
+    """Each symbol and domain, in the order given except that a symbol follows those that its ends use."""
+    symbols: dict[str, sp.Symbol] = {}
+    domains: dict[sp.Symbol, Domain] = {}
+    texts = {name: source[role][name] for name, role in roles.items()}
+    needs = {
+        name: [word for word in names_in(text.replace("..", " ")) if word in roles]
+        for name, text in texts.items()
+    }
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        cycle = error.args[1]
+        raise ModelError(
+            f"{roles[cycle[0]]}: the domains refer to one another: {' -> '.join(cycle)}"
+        ) from None
+    for name, text in texts.items():
+        _check_roles(text.replace("..", " "), f"{roles[name]}.{name}", MAY_USE[roles[name]], roles)
+    while len(symbols) < len(texts):
+        name = next(name for name in texts if name not in symbols and set(needs[name]) <= set(symbols))
+        domain = parse_domain(texts[name], symbols, f"{roles[name]}.{name}")
+        symbols[name] = signed_symbol(name, domain, domains)
+        domains[symbols[name]] = domain
+    return symbols, {role: {s: d for s, d in domains.items() if roles[s.name] == role} for role in ROLES}

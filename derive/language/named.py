@@ -1,0 +1,138 @@
+"""Named distributions, as shorthand for their formulas. The engine sees only the formula."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import sympy as sp
+
+from birdsall.derive.language.domains import parse_domain
+from birdsall.derive.language.formula import parse_formula, suggestion
+
+POSITIVE, REAL, UNIT = "(0, oo)", "(-oo, oo)", "(0, 1)"
+
+
+@dataclass(frozen=True)
+class Named:
+    """A density in x. `instead` gives other keywords as (the parameter replaced, its formula)."""
+
+    density: str
+    support: str
+    parameters: Mapping[str, str]
+    instead: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    positional: bool = False  # true only where no convention can be mistaken for another
+
+
+_RATE = {"scale": ("rate", "1/scale")}
+_SCALE = {"rate": ("scale", "1/rate")}
+_SPREAD = {"sd": ("var", "sd^2"), "variance": ("var", "variance"), "precision": ("var", "1/precision")}
+_CHANCE = {"odds": ("p", "odds/(1 + odds)"), "logit": ("p", "exp(logit)/(1 + exp(logit))")}
+_SHAPE_RATE, _SHAPE_SCALE = {"shape": POSITIVE, "rate": POSITIVE}, {"shape": POSITIVE, "scale": POSITIVE}
+_PLACE = {"location": REAL, "scale": POSITIVE}
+_LOC = {"loc": ("location", "loc")}
+
+# fmt: off
+NAMED = {
+    "Bernoulli": Named("p^x*(1 - p)^(1 - x)", "0..1", {"p": UNIT}, _CHANCE, True),
+    "Binomial": Named(
+        "binomial(trials, x)*p^x*(1 - p)^(trials - x)", "0..trials", {"trials": "0..oo", "p": UNIT},
+        _CHANCE | {"n": ("trials", "n")}, True),
+    "Geometric": Named("p*(1 - p)^(x - 1)", "1..oo", {"p": UNIT}, _CHANCE, True),
+    "NegativeBinomial": Named(
+        "gamma(x + size)/(gamma(size)*factorial(x))*p^size*(1 - p)^x", "0..oo", {"size": POSITIVE, "p": UNIT},
+        _CHANCE | {"r": ("size", "r"), "mean": ("p", "size/(size + mean)")}),
+    "Poisson": Named("rate^x*exp(-rate)/factorial(x)", "0..oo", {"rate": POSITIVE}, {"mean": ("rate", "mean")}, True),
+    "Uniform": Named("1/(high - low)", "[low, high]", {"low": REAL, "high": REAL}, positional=True),
+    "Beta": Named(
+        "x^(a - 1)*(1 - x)^(b - 1)/beta(a, b)", UNIT, {"a": POSITIVE, "b": POSITIVE},
+        {"alpha": ("a", "alpha"), "beta": ("b", "beta")}, True),
+    "BetaPrime": Named("x^(a - 1)*(1 + x)^(-a - b)/beta(a, b)", POSITIVE, {"a": POSITIVE, "b": POSITIVE}, positional=True),
+    "Exponential": Named("rate*exp(-rate*x)", "[0, oo)", {"rate": POSITIVE}, _RATE | {"mean": ("rate", "1/mean")}),
+    "Gamma": Named(
+        "rate^shape*x^(shape - 1)*exp(-rate*x)/gamma(shape)", POSITIVE, _SHAPE_RATE,
+        _RATE | {"mean": ("rate", "shape/mean")}),
+    "InverseGamma": Named("scale^shape*x^(-shape - 1)*exp(-scale/x)/gamma(shape)", POSITIVE, _SHAPE_SCALE),
+    "ChiSquared": Named("x^(df/2 - 1)*exp(-x/2)/(2^(df/2)*gamma(df/2))", POSITIVE, {"df": POSITIVE}, positional=True),
+    "Normal": Named("exp(-(x - mean)^2/(2*var))/sqrt(2*pi*var)", REAL, {"mean": REAL, "var": POSITIVE}, _SPREAD),
+    "HalfNormal": Named("sqrt(2/pi)*exp(-x^2/(2*scale^2))/scale", "[0, oo)", {"scale": POSITIVE}),
+    "LogNormal": Named(
+        "exp(-(log(x) - mu)^2/(2*var))/(x*sqrt(2*pi*var))", POSITIVE, {"mu": REAL, "var": POSITIVE},
+        _SPREAD | {"sigma": ("var", "sigma^2")}),
+    "StudentT": Named(
+        "gamma((df + 1)/2)/(gamma(df/2)*sqrt(pi*df)*scale)*(1 + ((x - location)/scale)^2/df)^(-(df + 1)/2)", REAL,
+        {"df": POSITIVE} | _PLACE, _LOC),
+    "Cauchy": Named("1/(pi*scale*(1 + ((x - location)/scale)^2))", REAL, _PLACE, _LOC),
+    "HalfCauchy": Named("2/(pi*scale*(1 + (x/scale)^2))", "[0, oo)", {"scale": POSITIVE}),
+    "Laplace": Named("exp(-Abs(x - location)/scale)/(2*scale)", REAL, _PLACE, _LOC | _SCALE),
+    "Logistic": Named("exp((x - location)/scale)/(scale*(1 + exp((x - location)/scale))^2)", REAL, _PLACE, _LOC),
+    "Gumbel": Named("exp(-(x - location)/scale - exp(-(x - location)/scale))/scale", REAL, _PLACE, _LOC),
+    "Weibull": Named("shape*x^(shape - 1)*exp(-(x/scale)^shape)/scale^shape", POSITIVE, _SHAPE_SCALE),
+    "Rayleigh": Named("x*exp(-x^2/(2*scale^2))/scale^2", POSITIVE, {"scale": POSITIVE}),
+    "Pareto": Named("shape*scale^shape/x^(shape + 1)", "[scale, oo)", _SHAPE_SCALE),
+    "InverseGaussian": Named(
+        "sqrt(shape/(2*pi*x^3))*exp(-shape*(x - mean)^2/(2*mean^2*x))", POSITIVE, {"mean": POSITIVE, "shape": POSITIVE}),
+    "VonMises": Named(
+        "exp(kappa*cos(x - mean))/(2*pi*besseli(0, kappa))", "[-pi, pi]", {"mean": "[-pi, pi]", "kappa": POSITIVE},
+        {"concentration": ("kappa", "concentration")}),
+}
+# fmt: on
+
+
+def named_functions(variables: Sequence[sp.Symbol]) -> dict[str, Callable[..., sp.Expr]]:
+    """The named distributions as functions for the parser: densities of one of `variables`."""
+    return {name: partial(_density, name, variables) for name in NAMED}
+
+
+def keywords_of(
+    name: str, positional: Sequence[sp.Expr], keywords: Mapping[str, sp.Expr]
+) -> dict[str, sp.Expr]:
+    """The call's arguments by keyword, once each parameter is known to be given exactly once."""
+    named = NAMED[name]
+    choices = {
+        parameter: [parameter, *(key for key, (target, _) in named.instead.items() if target == parameter)]
+        for parameter in named.parameters
+    }
+    usage = f"{name}({', '.join(' or '.join(f'{key}=' for key in keys) for keys in choices.values())})"
+    if positional and not named.positional:
+        raise ValueError(f"{name} needs keywords, since conventions differ: {usage}")
+    for key in keywords:
+        if key not in named.parameters and key not in named.instead:
+            raise ValueError(f"{usage} has no keyword {key!r}{suggestion(key, [*choices, *named.instead])}")
+    given = dict(zip(named.parameters, positional, strict=False)) | dict(keywords)
+    if len(positional) + len(keywords) != len(choices) or not all(
+        set(keys) & set(given) for keys in choices.values()
+    ):
+        raise ValueError(f"give each parameter once: {usage}")
+    return given
+
+
+def _density(
+    name: str, variables: Sequence[sp.Symbol], /, *positional: sp.Expr, **keywords: sp.Expr
+) -> sp.Expr:
+    named = NAMED[name]
+    if not all(isinstance(argument, sp.Expr) for argument in positional):
+        raise ValueError(f"the arguments of {name} must be numbers")
+    if positional and positional[0] in variables and len(positional) + len(keywords) > len(named.parameters):
+        variable, positional = positional[0], positional[1:]
+    elif len(variables) == 1:
+        (variable,) = variables
+    else:
+        example = variables[0] if variables else "x"
+        raise ValueError(f"say which variable {name} is the density of, first: {name}({example}, ...)")
+    given = keywords_of(name, positional, keywords)
+    for key in set(given) - set(named.parameters):
+        target, formula = named.instead[key]
+        given[target] = parse_formula(formula, given, name)
+    given["x"] = variable
+    density = parse_formula(named.density, given, name)
+    support = parse_domain(named.support, given, name)
+    if support.integer != bool(variable.is_integer):
+        kind = "whole numbers" if support.integer else "an interval"
+        raise ValueError(f"{name} is a distribution on {kind}, so give {variable} a domain such as {support}")
+    inside = sp.And(
+        *(
+            side.func(*side.args) if side.args else side
+            for side in sp.And.make_args(support.contains(variable))
+        )
+    )
+    return density * sp.Piecewise((1, inside), (0, True))

@@ -1,0 +1,71 @@
+"""Sums and extremes over the rows of a record, and the names that birdsall makes up."""
+
+from collections.abc import Collection, Iterable
+
+import sympy as sp
+
+from birdsall.derive.algebra.signs import is_nonnegative, is_positive
+from birdsall.derive.nodes import Reduction, Statistic
+from birdsall.derive.printing import text
+from birdsall.derive.records import Domains
+
+
+def fresh_name(taken: Collection[str], *wishes: str) -> str:
+    """The first wish that is free, or else the first with a number added."""
+    numbered = (f"{wishes[0]}{number}" for number in range(2, len(taken) + 3))
+    return next(name for name in (*wishes, *numbered) if name not in taken)
+
+
+def count_statistic(symbols: Iterable[sp.Symbol]) -> Statistic:
+    name = fresh_name({symbol.name for symbol in symbols}, "n", "T", "count")
+    return Statistic(name, sp.S.One, "sum", integer=True, nonnegative=True)
+
+
+def statistic(term: sp.Expr, reduction: Reduction, columns: Domains) -> Statistic:
+    if reduction != "sum":
+        return Statistic(f"{reduction}({text(term)})", term, reduction, extended_real=True)
+    bare = (
+        term.is_Symbol
+        or isinstance(term, sp.Function)
+        or (term.is_Pow and term.base.is_Add and term.exp == 2)
+    )
+    name = f"Σ{text(term)}" if bare else f"Σ({text(term)})"
+    return Statistic(name, term, "sum", **{"nonnegative" if is_nonnegative(term, columns) else "real": True})
+
+
+def total(term: sp.Expr, columns: Domains, count: Statistic) -> sp.Expr:
+    """The sum of a term over the rows, with constants taken outside and nothing multiplied out.
+
+    >>> from birdsall.derive.records import Domain
+    >>> x, k = sp.symbols("x k", positive=True)
+    >>> total((k - 1) * sp.log(x) - x + k, {x: Domain(sp.S.Zero, sp.oo)}, count_statistic([x, k]))
+    k*n - Σx + Σlog(x)*(k - 1)
+    """
+    parts = []
+    for part in sp.Add.make_args(sp.S(term)):
+        constant, varying = part.as_independent(*columns, as_Add=False)
+        if varying == 1 or part == 0:
+            parts.append(part * count)
+        elif varying.is_Add:
+            parts += [constant * inner for inner in sp.Add.make_args(total(varying, columns, count))]
+        else:
+            parts.append(constant * statistic(varying, "sum", columns))
+    return sp.Add(*parts)
+
+
+def statistics_in(count: Statistic, *formulas: sp.Basic) -> tuple[Statistic, ...]:
+    """The statistics that the formulas use: the count, then the rest by name."""
+    found = set().union(*(formula.atoms(Statistic) for formula in formulas)) - {count}
+    return (count, *sorted(found, key=lambda item: (len(item.name), item.name)))
+
+
+def with_data(statistics: Iterable[Statistic], columns: Domains) -> dict[Statistic, sp.Symbol]:
+    """Stand-ins that carry what is known of each statistic once there is at least one row."""
+    stand_ins = {}
+    for item in statistics:
+        if is_positive(item.term, columns):
+            stand_ins[item] = sp.Dummy(item.name, positive=True)
+        elif item.reduction != "sum":
+            sign = "nonnegative" if is_nonnegative(item.term, columns) else "real"
+            stand_ins[item] = sp.Dummy(item.name, **{sign: True})
+    return stand_ins
