@@ -1,0 +1,64 @@
+"""Results as strict JSON and as aligned text."""
+
+import json
+import math
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(plain(result), indent=2, allow_nan=False))
+
+
+def plain(value: Any) -> Any:
+    """The value in JSON's own types. JSON has no infinity, so that becomes text which `float` reads back.
+
+    >>> plain({"mean": [1.5, float("inf")], "gain": 1 + 2j})
+    {'mean': [1.5, 'Infinity'], 'gain': [1.0, 2.0]}
+    """
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(item) for item in value]
+    if isinstance(value, complex):
+        return plain([value.real, value.imag])
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    return value
+
+
+def shown(value: Any, digits: int = 10) -> str:
+    """A value for a reader. Control characters, which a terminal would obey, are spelled out.
+
+    >>> shown([1 / 3, 2.0, None])
+    '[0.3333333333, 2, -]'
+    """
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, (list, tuple)):
+        return f"[{', '.join(shown(item, digits) for item in value)}]"
+    if isinstance(value, (float, complex)):
+        return f"{value:.{digits}g}"
+    text = "-" if value is None else str(value)
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]], digits: int = 10) -> str:
+    """Aligned columns: numbers to the right and words to the left.
+
+    >>> print(table(["name", "value"], [["a", 2.5], ["rate", 10]]))
+    name  value
+    a       2.5
+    rate     10
+    """
+    body = [list(row) for row in rows]
+    lines = [[shown(cell, digits) for cell in row] for row in [list(header), *body]]
+    for column in range(len(header)):
+        width = max(len(line[column]) for line in lines)
+        numeric = any(isinstance(row[column], numbers.Number) for row in body)
+        for line in lines:
+            line[column] = line[column].rjust(width) if numeric else line[column].ljust(width)
+    return "\n".join("  ".join(line).rstrip() for line in lines)
