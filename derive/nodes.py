@@ -31,6 +31,10 @@ class Statistic(sp.Symbol):
     def _hashable_content(self) -> tuple[Any, ...]:
         return (*super()._hashable_content(), self.term, self.reduction)
 
+    @classmethod
+    def class_key(cls) -> tuple[int, int, str]:
+        return 2, 0, "Tally"  # sorts after "Symbol", so that a product prints as k*n
+
     @property
     def empty(self) -> sp.Expr:
         """The value on a record with no rows."""
@@ -53,6 +57,25 @@ class Bound(sp.Symbol):
     """A variable of integration. It prints as the unknown that it stands for, but is not equal to it."""
 
     __slots__ = ()
+
+
+def renamed(symbol: sp.Symbol, name: str) -> sp.Symbol:
+    """A symbol like this one, under another name."""
+    return sp.Symbol(name, **symbol.assumptions0)
+
+
+class Erfc(sp.erfc):
+    """erfc, kept as written. SymPy turns erfc(-z) into 2 - erfc(z), which cancels to nothing in the tail."""
+
+    @classmethod
+    def eval(cls, argument: sp.Expr) -> sp.Expr | None:
+        return sp.erfc.eval(argument) if argument.is_infinite or argument == 0 else None
+
+    def _eval_evalf(self, precision: int) -> sp.Expr | None:
+        return sp.erfc(self.args[0], evaluate=False)._eval_evalf(precision)
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"erfc({printer._print(self.args[0])})"
 
 
 class Indicator(sp.Function):

@@ -52,6 +52,14 @@ class _Text(StrPrinter):
     def _print_Exp1(self, expr: sp.Expr) -> str:
         return "exp(1)"
 
+    def _print_log(self, expr: sp.log) -> str:
+        inner = expr.args[0]  # SymPy makes log(gamma(z)) of loggamma(z) when z is whole
+        return (
+            f"loggamma({self._print(inner.args[0])})"
+            if inner.func is sp.gamma
+            else f"log({self._print(inner)})"
+        )
+
     def _print_Dummy(self, expr: sp.Dummy) -> str:
         return str(expr.name)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import sympy as sp
@@ -107,8 +107,9 @@ class Factorisation:
     terms: tuple[tuple[sp.Expr, sp.Expr], ...]  # (phi of the unknowns, t of one row)
     statistics: tuple[Statistic, ...]  # all that a state keeps; the count comes first
     log_likelihood: sp.Expr  # of a record, in statistics, unknowns and known constants
-    # Where a support moves: (unknown, statistic). A maximum bounds it from below, a minimum from above.
-    ends: tuple[tuple[sp.Symbol, Statistic], ...]
+    # Where a support moves: (an unknown, or a formula in several; a statistic). A maximum bounds it from
+    # below and a minimum from above.
+    ends: tuple[tuple[sp.Expr, Statistic], ...]
     rows: Domains  # what a valid row is; no end here mentions an unknown
 
 
@@ -150,7 +151,8 @@ class Family:
     hyper: Domains
     unknown: Domains  # its support
     default: Mapping[sp.Symbol, sp.Expr]  # a proper member, in known constants
-    proper_when: Boolean | None  # None: not determined
+    proper_when: Boolean | None  # within the domains of `hyper`; None: not determined
+    only_there: bool = True  # False if members outside that region are not determined
 
 
 @dataclass(frozen=True)
@@ -164,7 +166,6 @@ class Derivation:
     formulas: Formulas | None = None
     blocking_term: sp.Expr | None = None  # what would not factor, or what breaks the prior's closure
     natural: Family | None = None  # present if no prior was given
-    steps: tuple[Step, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -182,4 +183,3 @@ class Ratio:
     # Each hypothesis's own constants, statistics and columns, mapped to the ones used here.
     signal_names: Mapping[sp.Symbol, sp.Expr]
     noise_names: Mapping[sp.Symbol, sp.Expr]
-    steps: tuple[Step, ...] = field(default=(), repr=False)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 import sympy as sp
 
 from birdsall.derive.algebra.signs import is_nonnegative, is_positive
-from birdsall.derive.nodes import Reduction, Statistic
+from birdsall.derive.nodes import Reduction, Statistic, renamed
 from birdsall.derive.printing import text
 from birdsall.derive.records import Domains
 
@@ -33,13 +33,15 @@ def statistic(term: sp.Expr, reduction: Reduction, columns: Domains) -> Statisti
     return Statistic(name, term, "sum", **{"nonnegative" if is_nonnegative(term, columns) else "real": True})
 
 
-def total(term: sp.Expr, columns: Domains, count: Statistic) -> sp.Expr:
+def total(term: sp.Expr, columns: Domains, count: Statistic, domains: Domains | None = None) -> sp.Expr:
     """The sum of a term over the rows, with constants taken outside and nothing multiplied out.
+
+    `domains` may add those of the constants, so that more signs can be proved.
 
     >>> from birdsall.derive.records import Domain
     >>> x, k = sp.symbols("x k", positive=True)
     >>> total((k - 1) * sp.log(x) - x + k, {x: Domain(sp.S.Zero, sp.oo)}, count_statistic([x, k]))
-    k*n - Σx + Σlog(x)*(k - 1)
+    k*n + Σlog(x)*(k - 1) - Σx
     """
     parts = []
     for part in sp.Add.make_args(sp.S(term)):
@@ -47,9 +49,9 @@ def total(term: sp.Expr, columns: Domains, count: Statistic) -> sp.Expr:
         if varying == 1 or part == 0:
             parts.append(part * count)
         elif varying.is_Add:
-            parts += [constant * inner for inner in sp.Add.make_args(total(varying, columns, count))]
+            parts += [constant * inner for inner in sp.Add.make_args(total(varying, columns, count, domains))]
         else:
-            parts.append(constant * statistic(varying, "sum", columns))
+            parts.append(constant * statistic(varying, "sum", domains or columns))
     return sp.Add(*parts)
 
 
@@ -60,12 +62,18 @@ def statistics_in(count: Statistic, *formulas: sp.Basic) -> tuple[Statistic, ...
 
 
 def with_data(statistics: Iterable[Statistic], columns: Domains) -> dict[Statistic, sp.Symbol]:
-    """Stand-ins that carry what is known of each statistic once there is at least one row."""
-    stand_ins = {}
-    for item in statistics:
-        if is_positive(item.term, columns):
-            stand_ins[item] = sp.Dummy(item.name, positive=True)
-        elif item.reduction != "sum":
-            sign = "nonnegative" if is_nonnegative(item.term, columns) else "real"
-            stand_ins[item] = sp.Dummy(item.name, **{sign: True})
-    return stand_ins
+    """Positive stand-ins for the sums that are positive once there is at least one row."""
+    sums = (item for item in statistics if item.reduction == "sum" and is_positive(item.term, columns))
+    return {item: sp.Dummy(item.name, positive=True) for item in sums}
+
+
+def after_names(
+    hyper: Iterable[sp.Symbol], count: Statistic, taken: Iterable[sp.Symbol]
+) -> dict[sp.Symbol, sp.Symbol]:
+    """A symbol for each hyperparameter's value after the data: a_n for a."""
+    names, after = {symbol.name for symbol in taken}, {}
+    for symbol in hyper:
+        name = fresh_name(names, f"{symbol.name}_{count.name}")
+        names.add(name)
+        after[symbol] = renamed(symbol, name)
+    return after

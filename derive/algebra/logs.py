@@ -5,7 +5,7 @@ from collections import defaultdict
 import sympy as sp
 
 from birdsall.derive.algebra.signs import decide, sign_of
-from birdsall.derive.nodes import Indicator, LogSumExp
+from birdsall.derive.nodes import Indicator, LogSumExp, Statistic
 from birdsall.derive.records import Domains
 
 MOST_TO_FACTOR = 40  # operations in a sum; SymPy's `factor` takes seconds on long ones
@@ -83,6 +83,8 @@ def _as_gammas(expr: sp.Expr) -> list[tuple[sp.Expr, int]] | None:
 def _is_mixture(expr: sp.Expr) -> bool:
     """A sum of densities, whose terms would underflow one by one."""
     steep = [term for term in expr.args if term.has(sp.exp) or any(map(_is_steep, term.atoms(sp.Pow)))]
+    if expr.has(sp.DiracDelta, sp.Piecewise):
+        return True
     return len(steep) > 1 or (len(steep) == 1 and sp.count_ops(expr) > 12)
 
 
@@ -156,8 +158,18 @@ def tidy(expr: sp.Expr) -> sp.Expr:
         if isinstance(key, sp.log) and key.is_number:
             numbers[value] *= key.args[0]
         else:
-            total += key * value
+            total += _gathered(value) if key == 1 else key * value
     return total + sp.Add(*(value * sp.log(number) for value, number in numbers.items()))
+
+
+def _gathered(expr: sp.Expr) -> sp.Expr:
+    """k*S - S as (k - 1)*S, for each statistic S but the count."""
+    sums = [item for item in expr.free_symbols if isinstance(item, Statistic) and item.term != 1]
+    groups: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
+    for term in sp.Add.make_args(expr):
+        constant, varying = term.as_independent(*sums, as_Add=False) if sums else (term, sp.S.One)
+        groups[varying] += constant
+    return sp.Add(*(varying * constant for varying, constant in groups.items()))
 
 
 def unlog(expr: sp.Expr) -> sp.Expr:

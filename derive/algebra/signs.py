@@ -84,6 +84,8 @@ def _proved(expr: sp.Expr, relevant: Relevant, strict: bool) -> bool:
     known = expr.is_extended_positive if strict else expr.is_extended_nonnegative
     if known is not None:
         return bool(known)
+    if isinstance(expr, sp.DiracDelta):
+        return not strict
     if expr.is_Mul and all(_proved(factor, relevant, strict) for factor in expr.args):
         return True
     if (expr.is_Pow and _proved(expr.base, relevant, strict)) or (

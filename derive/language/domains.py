@@ -77,7 +77,8 @@ def bound_on(symbol: sp.Symbol, gap: sp.Expr, domains: Domains) -> tuple[bool, s
 def narrowed(formula: sp.Expr, variables: Domains, domains: Domains) -> tuple[sp.Expr, Domains]:
     """A factor Piecewise((f, bounds), (0, True)) as f, with the bounds moved into the variables' domains."""
     variables, factors = dict(variables), []
-    waiting = list(sp.Mul.make_args(formula))
+    comparisons = formula.atoms(sp.core.relational.Relational)
+    waiting = list(sp.Mul.make_args(formula.xreplace({item: decide(item, domains) for item in comparisons})))
     while waiting:
         factor = waiting.pop()
         kept = _only_piece(factor)

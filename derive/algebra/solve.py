@@ -1,0 +1,135 @@
+"""Solving a system for its unknowns by structure. SymPy's `solve` is slow, so it comes last."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import sympy as sp
+
+from birdsall.derive.algebra.separate import separate
+from birdsall.derive.records import Domains
+
+Equation = tuple[sp.Expr, sp.Expr]  # the unknowns stand only on the left
+Solution = list[tuple[sp.Symbol, sp.Expr]]  # a value may use earlier unknowns
+IsWanted = Callable[[sp.Symbol, sp.Expr], bool]  # picks among several roots
+
+
+def solve_some(
+    equations: Sequence[Equation], unknowns: Sequence[sp.Symbol], domains: Domains, wanted: IsWanted
+) -> Solution:
+    """Values for one or more of the unknowns, or none if no method finds any."""
+    equations = [(left, right) for left, right in equations if left.has(*unknowns)]
+    for method in (_alone, _polar, _eliminated, _by_sympy):
+        for solution in method(equations, unknowns, domains, wanted):
+            return solution
+    return []
+
+
+def _alone(
+    equations: Sequence[Equation], unknowns: Sequence[sp.Symbol], domains: Domains, wanted: IsWanted
+) -> Iterator[Solution]:
+    """An equation that holds one unknown, in one function that can be undone."""
+    for left, right in sorted(equations, key=lambda equation: sp.count_ops(equation[0])):
+        present = [symbol for symbol in unknowns if left.has(symbol)]
+        if len(present) == 1:
+            terms = separate(left, present, domains)
+            rest = terms.pop(sp.S.One, sp.S.Zero)
+            if len(terms) == 1:
+                ((function, coefficient),) = terms.items()
+                roots = _undone(function, _quotient(right - rest, coefficient), present[0])
+                for root in roots:
+                    if len(roots) == 1 or wanted(present[0], root):
+                        yield [(present[0], root)]
+
+
+def _quotient(top: sp.Expr, bottom: sp.Expr) -> sp.Expr:
+    """top/bottom, with the number in the bottom multiplied through, as a textbook would have it."""
+    number, rest = sp.factor_terms(bottom).as_coeff_Mul()
+    return sp.Add(*(sp.expand_mul(term / number, deep=False) for term in sp.Add.make_args(top))) / rest
+
+
+def _undone(function: sp.Expr, value: sp.Expr, unknown: sp.Symbol) -> list[sp.Expr]:
+    """The roots of function(unknown) = value."""
+    if function == unknown:
+        return [value]
+    if isinstance(function, (sp.log, sp.exp)):
+        return _undone(function.args[0], (sp.exp if function.func is sp.log else sp.log)(value), unknown)
+    if function.is_Pow and not function.exp.has(unknown):
+        root = value ** (1 / function.exp)
+        signs = (1,) if function.base.is_nonnegative or function.exp == -1 else (1, -1)
+        return [item for sign in signs for item in _undone(function.base, sign * root, unknown)]
+    if function.is_Add or function.is_Mul:
+        free, rest = function.as_independent(unknown, as_Add=function.is_Add)
+        if rest != function:
+            return _undone(rest, value - free if function.is_Add else value / free, unknown)
+    return []
+
+
+def _polar(
+    equations: Sequence[Equation], unknowns: Sequence[sp.Symbol], domains: Domains, wanted: IsWanted
+) -> Iterator[Solution]:
+    """The pair r*cos(angle) = x, r*sin(angle) = y."""
+    for angle in unknowns:
+        sides = {}
+        for left, right in equations:
+            for wave in (sp.cos, sp.sin):
+                sign, radius = (left / wave(angle)).as_coeff_Mul()
+                if left.has(wave(angle)) and not radius.has(angle):
+                    sides[wave] = (radius, right / sign)
+        if len(sides) == 2 and sides[sp.cos][0] == sides[sp.sin][0]:
+            (radius, x), (_, y), domain = sides[sp.cos], sides[sp.sin], domains[angle]
+            middle = sp.S.Zero if (domain.high - domain.low).is_infinite else (domain.low + domain.high) / 2
+            cosine, sine = sp.cos(middle), sp.sin(middle)
+            turn = middle + sp.atan2(y * cosine - x * sine, x * cosine + y * sine, evaluate=False)
+            for first in _alone([(radius, sp.sqrt(x**2 + y**2))], unknowns, domains, wanted):
+                yield [*first, (angle, turn)]
+
+
+def _eliminated(
+    equations: Sequence[Equation], unknowns: Sequence[sp.Symbol], domains: Domains, wanted: IsWanted
+) -> Iterator[Solution]:
+    """Gaussian elimination, with each product of unknowns as a column, until one unknown stands alone."""
+    rows = [separate(left - right, unknowns, domains) for left, right in equations]
+    columns = {function for row in rows for function in row} - {sp.S.One}
+    for column in sorted(
+        columns, key=lambda f: (-len(f.free_symbols & set(unknowns)), sp.default_sort_key(f))
+    ):
+        pivot = min(
+            (row for row in rows if column in row), key=lambda row: sp.count_ops(row[column]), default=None
+        )
+        if pivot is None:
+            continue
+        rows.remove(pivot)
+        for index, row in enumerate(rows):
+            if column in row:  # without division, so that no pivot can be zero
+                keys = [key for key in {**row, **pivot} if key != column]
+                new = {key: row.get(key, 0) * pivot[column] - pivot.get(key, 0) * row[column] for key in keys}
+                rows[index] = {key: value for key, value in new.items() if key == 1 or sp.expand(value) != 0}
+        combined = [
+            (sp.Add(*(f * c for f, c in row.items() if f != 1)), -row.get(sp.S.One, sp.S.Zero))
+            for row in rows
+        ]
+        yield from _alone(combined, unknowns, domains, wanted)
+
+
+def _by_sympy(
+    equations: Sequence[Equation], unknowns: Sequence[sp.Symbol], domains: Domains, wanted: IsWanted
+) -> Iterator[Solution]:
+    present = [symbol for symbol in unknowns if any(left.has(symbol) for left, _ in equations)]
+    lefts = list(dict.fromkeys(left for left, _ in equations))[: len(present)]
+    # It is quick only on small algebraic systems, with plain symbols on the right.
+    if not 0 < len(present) == len(lefts) <= 3 or any(left.has(sp.Function) for left in lefts):
+        return
+    rights = {sp.Dummy(): dict(equations)[left] for left in lefts}
+    try:
+        roots = sp.solve(
+            [left - right for left, right in zip(lefts, rights, strict=True)],
+            present,
+            dict=True,
+            simplify=False,
+            check=False,
+        )
+    except NotImplementedError:
+        return
+    for root in roots:
+        solution = [(symbol, root[symbol].xreplace(rights)) for symbol in present if symbol in root]
+        if len(solution) == len(present) and all(wanted(*pair) for pair in solution):
+            yield solution

@@ -1,0 +1,126 @@
+"""Finding the row of the table that an integrand matches, after changes of variable."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from birdsall.derive.algebra.logs import resplit
+from birdsall.derive.algebra.separate import separate
+from birdsall.derive.algebra.signs import decide, is_positive, signed_symbol
+from birdsall.derive.algebra.zero import is_zero
+from birdsall.derive.integrals.changes import Problem, changed
+from birdsall.derive.integrals.rules import COEFFICIENTS, HIGH, LOW, POSITIVE, SHIFT, Rule, rules, u
+from birdsall.derive.nodes import LogSumExp
+from birdsall.derive.records import Domain, Domains
+
+MOST_CHANGES = 3
+_BENDABLE = (sp.log, sp.exp, sp.Abs)  # any other function of the variable survives every change
+
+
+@dataclass(frozen=True)
+class Match:
+    rule: Rule
+    problem: Problem
+    parameters: Mapping[sp.Symbol, sp.Expr]
+    constants: Mapping[sp.Expr, sp.Expr]  # the ends, and any shift
+
+    @property
+    def conditions(self) -> list[Boolean]:
+        """What keeps each parameter in its domain."""
+        needed = (value for key, value in self.parameters.items() if self.rule.parameters[key][1] == POSITIVE)
+        gaps = [*needed, *([self.constants[SHIFT]] if SHIFT in self.constants else [])]
+        return [decide(sp.Gt(gap, 0), self.problem.domains) for gap in gaps]
+
+    @property
+    def log_value(self) -> sp.Expr:
+        constant = self.rule.log_constant.xreplace({**self.parameters, **self.constants})
+        return self.problem.terms.get(sp.S.One, 0) - resplit(constant, self.problem.domains)
+
+
+def problem_of(log_integrand: sp.Expr, variable: sp.Symbol, domain: Domain, domains: Domains) -> Problem:
+    others = {symbol: item for symbol, item in domains.items() if symbol != variable}
+    signed = signed_symbol(variable.name + "'", domain, others)  # a part of a range may have a sign
+    domains = {**others, signed: domain}
+    terms = separate(log_integrand.xreplace({variable: signed}), [signed], domains)
+    return Problem(terms, signed, domain, domains, variable, signed)
+
+
+def matches(problem: Problem) -> Iterator[Match]:
+    """Every match, those with the fewest changes of variable first."""
+    level, seen = [problem], set()
+    for depth in range(MOST_CHANGES + 1):
+        following = []
+        for item in level:
+            shape = (item.domain, frozenset(f.xreplace({item.variable: u}) for f in item.functions))
+            if shape not in seen:
+                seen.add(shape)
+                yield from filter(None, (_matched(rule, item) for rule in rules()))
+                following.append(item)
+        level = [
+            new for item in following if depth < MOST_CHANGES and _promising(item) for new in changed(item)
+        ]
+
+
+def _promising(problem: Problem) -> bool:
+    functions = problem.functions
+    if problem.domain.integer:
+        return len(functions) <= 3
+    calls = [
+        call for function in functions for call in function.atoms(sp.Function) if call.has(problem.variable)
+    ]
+    if any(not isinstance(call, _BENDABLE) or isinstance(call, LogSumExp) for call in calls):
+        return False
+    logs = [function for function in functions if isinstance(function, sp.log)]
+    if all(function.has(sp.log) for function in functions):
+        return len(functions) <= 5
+    return len(functions) <= 3 and (
+        len(logs) <= 1 or len(functions) == 3 and not problem.domain.low.is_infinite
+    )
+
+
+def _matched(rule: Rule, problem: Problem) -> Match | None:
+    domain, x = problem.domain, problem.variable
+    if rule.integer != domain.integer or len(problem.functions) > len(rule.functions):
+        return None
+    constants = {}
+    for wanted, end in zip(rule.ends, (domain.low, domain.high), strict=True):
+        if wanted in (LOW, HIGH) and not end.is_infinite:
+            constants[wanted] = end
+        elif wanted != end:
+            return None
+    functions = [function.xreplace({u: x, **constants}) for function in rule.functions]
+    left = [function for function in problem.functions if function not in functions]
+    if left and rule.log_constant.has(SHIFT) and (argument := _gamma_argument(left[0])) is not None:
+        constants[SHIFT], functions[-1] = argument - x, left.pop(0)
+    if (
+        left
+        or sp.S(constants.get(SHIFT, 0)).has(x)
+        or (rule.log_constant.has(SHIFT) and SHIFT not in constants)
+    ):
+        return None
+    if sp.log(u) in rule.functions and LOW in constants and not is_positive(domain.low, problem.domains):
+        return None
+    read = {
+        c: problem.terms.get(function, sp.S.Zero)
+        for c, function in zip(COEFFICIENTS, functions, strict=False)
+    }
+    gaps = [*rule.fixed, *([] if rule.width is None else [HIGH - LOW - rule.width])]
+    if not all(is_zero(gap.xreplace(read | constants), problem.domains) for gap in gaps):
+        return None
+    parameters = {key: _neat(sp.S(value.xreplace(read))) for key, (value, _) in rule.parameters.items()}
+    return Match(rule, problem, parameters, constants)
+
+
+def _gamma_argument(function: sp.Expr) -> sp.Expr | None:
+    """z, for loggamma(z) or the log(gamma(z)) that SymPy makes of it when z is whole."""
+    if isinstance(function, sp.log) and isinstance(function.args[0], sp.gamma):
+        return function.args[0].args[0]
+    return function.args[0] if isinstance(function, sp.loggamma) else None
+
+
+def _neat(value: sp.Expr) -> sp.Expr:
+    return (
+        sp.expand_mul(value) if value.as_numer_denom()[1].is_Number else sp.factor_terms(sp.together(value))
+    )

@@ -1,0 +1,73 @@
+"""The derivation for one hypothesis, stage by stage."""
+
+from birdsall.derive.nodes import Indicator
+from birdsall.derive.printing import text
+from birdsall.derive.records import Derivation, Factorisation, Family, Spec, Update, Verdict
+from birdsall.derive.stages.close import Coefficients, close, coefficients
+from birdsall.derive.stages.discover import natural_family, with_prior
+from birdsall.derive.stages.evidence import integrated, reproduced, simple
+from birdsall.derive.stages.factor import factorise, with_fixed_ranges
+from birdsall.derive.stages.support import Blocked
+
+
+def derive(spec: Spec) -> Derivation:
+    """Factor, find a prior if none is given, close (Eq. 14), and take the evidence (Eq. 15 or 35)."""
+    try:
+        spec, factorisation = _factored(spec)
+    except Blocked as blocked:
+        reason = f"The term {text(blocked.term)} blocks the factorisation: {blocked}."
+        return Derivation(spec, "undecided", reason, blocking_term=blocked.term)
+    if not spec.unknown:
+        reason = "This is a simple hypothesis: it has no unknown."
+        return Derivation(spec, "conjugate", reason, factorisation, simple(spec, factorisation))
+
+    natural = None
+    if spec.prior is None:
+        natural = natural_family(spec, factorisation)
+        spec = with_prior(spec, natural)
+
+    basis = coefficients(spec, factorisation)
+    update: tuple[Update, ...] = ()
+    obstacle = None
+    try:
+        update = close(spec, factorisation, basis)
+    except Blocked as blocked:
+        obstacle = blocked
+
+    by_ratio = obstacle is None and spec.prior_key != "improper_prior"
+    formulas = (reproduced if by_ratio else integrated)(spec, factorisation, basis, update)
+    verdict, reason = _verdict(spec, basis, natural, obstacle)
+    term = obstacle.term if obstacle and verdict == "reweighted" else None
+    return Derivation(spec, verdict, reason, factorisation, formulas, term, natural)
+
+
+def _factored(spec: Spec) -> tuple[Spec, Factorisation]:
+    try:
+        return spec, factorise(spec)
+    except Blocked:
+        fixed = with_fixed_ranges(spec)
+        if fixed == spec:
+            raise
+        return fixed, factorise(fixed)
+
+
+def _verdict(
+    spec: Spec, basis: Coefficients, natural: Family | None, obstacle: Blocked | None
+) -> tuple[Verdict, str]:
+    if obstacle is None and natural:
+        return (
+            "conjugate",
+            f"No prior was given; the natural one{f' ({natural.name})' if natural.name else ''} reproduces.",
+        )
+    if obstacle is None:
+        return "conjugate", "The prior reproduces: the posterior has its form, at new hyperparameters."
+    listed = [
+        symbol for symbol in spec.unknown if any(phi.has(symbol) for phi in basis.data if phi.has(Indicator))
+    ]
+    foreign = [phi for phi in basis.prior if phi not in basis.data and phi.free_symbols - set(listed)]
+    if not spec.hyper and not foreign:
+        return "conjugate", "The prior has no hyperparameters, and lies in the natural family."
+    return "reweighted", (
+        f"The prior's form is not closed. The term {text(obstacle.term)} breaks it: {obstacle}."
+        " The statistics still serve it, by Eqs. 26 and 35."
+    )

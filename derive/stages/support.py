@@ -1,0 +1,111 @@
+"""Supports that move with an unknown, which leave a running maximum or minimum as a statistic."""
+
+from dataclasses import replace
+
+import sympy as sp
+
+from birdsall.derive.algebra.signs import is_nonnegative, larger, smaller
+from birdsall.derive.language.domains import bound_on
+from birdsall.derive.nodes import Reduction, Statistic
+from birdsall.derive.records import Domain, Domains, Spec
+from birdsall.derive.statistics import statistic
+
+
+class Blocked(Exception):
+    """A term that stops a stage, and why."""
+
+    def __init__(self, term: sp.Expr, why: str) -> None:
+        super().__init__(why)
+        self.term = term
+
+
+def parts_of(end: sp.Expr, lower: bool) -> tuple[sp.Expr, ...]:
+    """The separate bounds that an end is made of."""
+    return tuple(end.args) if isinstance(end, sp.Max if lower else sp.Min) else (end,)
+
+
+def valid_rows(spec: Spec) -> Domains:
+    """The columns' domains, as wide as any value of the unknowns makes them."""
+
+    def widest(end: sp.Expr, lower: bool) -> sp.Expr:
+        parts = []
+        for part in parts_of(end, lower):
+            while part in spec.unknown:
+                part = spec.unknown[part].low if lower else spec.unknown[part].high
+            if not part.has(*spec.unknown, *spec.hyper):
+                parts.append(part)
+        return (sp.Max if lower else sp.Min)(-sp.oo if lower else sp.oo, *parts)
+
+    rows = {}
+    for column, domain in spec.columns.items():
+        if not domain.free_symbols.isdisjoint(spec.unknown):
+            low, high = widest(domain.low, True), widest(domain.high, False)
+            if low == -sp.oo and is_nonnegative(column, spec.domains):
+                low = sp.S.Zero
+            has_low = domain.has_low and not low.is_infinite and not (low == 0 and column.is_positive)
+            domain = Domain(low, high, has_low, domain.has_high and not high.is_infinite, domain.integer)
+        rows[column] = domain
+    return rows
+
+
+def moving_ends(spec: Spec) -> tuple[tuple[sp.Expr, Statistic], ...]:
+    bounds: dict[tuple[sp.Expr, Reduction], list[sp.Expr]] = {}
+    for column, domain in spec.observed.items():
+        for lower, end, closed in ((True, domain.low, domain.has_low), (False, domain.high, domain.has_high)):
+            for part in parts_of(end, lower):
+                if part.has(*spec.unknown):
+                    subject, above, level = _bound(column - part if lower else part - column, closed, spec)
+                    bounds.setdefault((subject, "max" if above else "min"), []).append(level)
+    ends = []
+    for (subject, reduction), levels in bounds.items():
+        both_signs = reduction == "max" and len(levels) == 2 and sum(levels) == 0
+        term = sp.Abs(levels[0]) if both_signs else (sp.Max if reduction == "max" else sp.Min)(*levels)
+        ends.append((subject, statistic(term, reduction, spec.columns)))
+    return tuple(ends)
+
+
+def _bound(gap: sp.Expr, closed: bool, spec: Spec) -> tuple[sp.Expr, bool, sp.Expr]:
+    """gap > 0 as (subject, whether it lies above, level), with the unknowns all in the subject."""
+    unknowns = [symbol for symbol in spec.unknown if gap.has(symbol)]
+    if len(unknowns) == 1 and (solved := bound_on(unknowns[0], gap, spec.domains)) is not None:
+        above, level = solved
+        if unknowns[0].is_integer:
+            inner = (
+                (sp.ceiling(level), sp.floor(level))
+                if closed
+                else (sp.floor(level) + 1, sp.ceiling(level) - 1)
+            )
+            level = inner[not above]
+        return unknowns[0], above, level
+    level, subject = sp.expand_mul(gap).as_independent(*unknowns, as_Add=True)
+    stand_in = sp.Dummy(real=True)
+    if subject.has(*spec.columns) or bound_on(unknowns[-1], subject - stand_in, spec.domains) is None:
+        raise Blocked(gap, f"this end of the support could not be solved for {unknowns[-1]}")
+    return (-subject, False, level) if (-level).could_extract_minus_sign() else (subject, True, -level)
+
+
+def bound_by(
+    subject: sp.Expr, extreme: Statistic, level: sp.Expr, spec: Spec
+) -> tuple[sp.Symbol, bool, sp.Expr]:
+    """(unknown, whether it lies above, bound), where the extreme that bounds the subject equals `level`."""
+    unknown = [symbol for symbol in spec.unknown if subject.has(symbol)][-1]
+    stand_in = sp.Dummy(real=True)
+    gap = subject - stand_in if extreme.reduction == "max" else stand_in - subject
+    solved = bound_on(unknown, gap, spec.domains)
+    assert solved is not None, "moving_ends has solved it before"
+    return unknown, solved[0], solved[1].xreplace({stand_in: level})
+
+
+def tightened(domain: Domain, above: bool, bound: sp.Expr, domains: Domains) -> Domain:
+    if above:
+        return replace(domain, low=larger(domain.low, bound, domains), has_low=True)
+    return replace(domain, high=smaller(domain.high, bound, domains), has_high=True)
+
+
+def support_after(spec: Spec, ends: tuple[tuple[sp.Expr, Statistic], ...]) -> Domains:
+    """Where the unknowns can still lie once the data are in."""
+    support = dict(spec.unknown)
+    for subject, extreme in ends:
+        unknown, above, bound = bound_by(subject, extreme, extreme, spec)
+        support[unknown] = tightened(support[unknown], above, bound, {})
+    return support
