@@ -1,0 +1,102 @@
+"""How an obligation ends, and the report that lists them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from birdsall.derive.errors import AccuracyError
+from birdsall.derive.time_limit import TimeUp, time_limit
+
+Status = Literal["proved", "checked numerically", "failed", "undecided"]
+
+SECONDS = 30.0  # for each obligation
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    detail: str = ""  # how it was shown, or the point at which it fails
+    digits: int | None = None  # of agreement, where numbers were compared
+
+    @property
+    def passed(self) -> bool:
+        return self.status in ("proved", "checked numerically")
+
+
+@dataclass(frozen=True)
+class Obligation:
+    """One thing that must hold, and what became of it."""
+
+    name: str
+    statement: str
+    status: Status
+    detail: str = ""
+    digits: int | None = None
+
+    @property
+    def passed(self) -> bool:
+        return Outcome(self.status).passed
+
+    @property
+    def result(self) -> str:
+        return self.status if self.digits is None else f"{self.status}, {self.digits} digits"
+
+
+@dataclass(frozen=True)
+class Task:
+    """An obligation that has not been tried yet."""
+
+    name: str
+    statement: str
+    attempt: Callable[[], Outcome]
+
+    def run(self, seconds: float = SECONDS) -> Obligation:
+        try:
+            with time_limit(seconds):
+                outcome = self.attempt()
+        except TimeUp:
+            outcome = Outcome("undecided", f"no answer in {seconds:g} s")
+        except AccuracyError as error:
+            outcome = Outcome("undecided", str(error))
+        return Obligation(self.name, self.statement, outcome.status, outcome.detail, outcome.digits)
+
+
+@dataclass(frozen=True)
+class Report:
+    """The obligations of a model or a detector. It is true if each is proved or checked numerically."""
+
+    title: str
+    obligations: tuple[Obligation, ...]
+
+    @property
+    def passed(self) -> bool:
+        return all(item.passed for item in self.obligations)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __getitem__(self, name: str) -> Obligation:
+        return {item.name: item for item in self.obligations}[name]
+
+    @property
+    def summary(self) -> str:
+        statuses = [item.status for item in self.obligations]
+        counts = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
+        return f"{'Passed' if self.passed else 'NOT passed'}: {counts}."
+
+    def to_json(self) -> dict[str, Any]:
+        return {"title": self.title, "passed": self.passed, "obligations": list(map(asdict, self.obligations))}
+
+    def __str__(self) -> str:
+        names = max(len(item.name) for item in self.obligations)
+        results = max(len(item.result) for item in self.obligations)
+        lines = [self.title]
+        for item in self.obligations:
+            lines.append(f"  {item.name:{names}}  {item.result:{results}}  {item.statement}")
+            if not item.passed:
+                lines += [f"      {line}" for line in item.detail.splitlines()]
+        return "\n".join([*lines, self.summary])
+
+    __repr__ = __str__

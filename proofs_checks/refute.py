@@ -1,0 +1,152 @@
+"""A certified witness that a density is not an exponential family of low order.
+
+With L[i][j] = ln f(row i | unknown j), a family of order k gives L[i][j] - L[i][0] - L[0][j] + L[0][0] a rank
+of at most k. So a 13 x 13 determinant of it that is not zero rules out every order up to 12.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import sympy as sp
+
+from birdsall.derive.algebra.logs import split_log
+from birdsall.derive.errors import AccuracyError
+from birdsall.derive.printing import text
+from birdsall.derive.records import Derivation, Spec
+from birdsall.derive.stages.factor import factorise
+from birdsall.derive.stages.support import Blocked
+from birdsall.derive.time_limit import TimeUp, time_limit
+from birdsall.proofs_checks.grids import SIZE, Grid, grids
+from birdsall.proofs_checks.outcome import Outcome
+from birdsall.proofs_checks.reference.arithmetic import Arithmetic
+from birdsall.proofs_checks.reference.calculator import Calculator
+from birdsall.proofs_checks.reference.points import Point, Sampler, shown
+
+ORDER = SIZE - 2
+SECONDS = 8.0
+PRECISIONS = (256, 1024)  # bits
+
+
+@dataclass(frozen=True)
+class Witness:
+    """The points, and the determinant there as a ball that does not contain zero."""
+
+    rows: tuple[Point, ...]
+    unknowns: tuple[Point, ...]
+    constants: Point
+    determinant: str  # "[midpoint +/- radius]"
+    bits: int
+    term: sp.Expr | None = None  # of ln f, which ties an unknown to the data
+    remedies: tuple[tuple[str, ...], ...] = ()  # each smallest set of unknowns that, once known, lets the rest factor
+    at_values: bool = True  # False if the model's own values gave no witness
+
+    def __str__(self) -> str:
+        where = f" (with {shown(self.constants)})" if self.constants else ""
+        sentences = [
+            f"The density is not an exponential family of order {ORDER} or less, so no smooth statistic of that"
+            " size is sufficient.",
+            f"Witness: on {SIZE} rows and {SIZE} values of the unknowns{where}, the doubly centred log density has"
+            f" the {SIZE - 1} x {SIZE - 1} determinant {self.determinant}, which is not zero.",
+        ]
+        if self.term is not None:
+            sentences.append(f"The term at fault is {text(self.term)}.")
+        if self.remedies:
+            choices = " or ".join(" and ".join(names) for names in self.remedies)
+            sentences.append(f"If {choices} were known, the rest would have a conjugate prior.")
+        if not self.at_values:
+            sentences.append("The values given may be a special case: try them as numbers in the formula.")
+        return " ".join(sentences)
+
+    def to_json(self) -> dict[str, Any]:
+        def named(point: Mapping[sp.Symbol, float]) -> dict[str, float]:
+            return {symbol.name: value for symbol, value in point.items()}
+
+        return {
+            "rows": list(map(named, self.rows)),
+            "unknowns": list(map(named, self.unknowns)),
+            "constants": named(self.constants),
+            "determinant": self.determinant,
+        }
+
+
+def refute(derivation: Derivation) -> Witness | None:
+    """A witness for a density that would not factor, if one is found in time."""
+    spec, witness = derivation.spec, None
+    if not spec.unknown or not all(symbol.is_commutative for symbol in spec.domains):
+        return None
+    with suppress(TimeUp, AccuracyError), time_limit(SECONDS):
+        if (witness := _search(spec)) is not None:
+            witness = replace(witness, term=derivation.blocking_term)
+            witness = replace(witness, remedies=_remedies(spec))
+    return witness
+
+
+def _search(spec: Spec) -> Witness | None:
+    used = spec.density.free_symbols.union(*(d.free_symbols for d in (*spec.unknown.values(), *spec.columns.values())))
+    log_density = split_log(spec.density, spec.domains)
+    for values in (spec.values, {}) if used & set(spec.values) else (spec.values,):
+        point = Sampler().point(spec.constants, values, "moderate") or {}
+        constants = {symbol: value for symbol, value in point.items() if symbol in used}
+        for grid in grids(spec, constants) if len(point) == len(spec.constants) else ():
+            for bits in PRECISIONS:
+                if (ball := _determinant(log_density, grid, constants, bits)) is not None:
+                    return Witness(tuple(grid[0]), tuple(grid[1]), constants, ball, bits, at_values=values is spec.values)
+    return None
+
+
+def _determinant(log_density: sp.Expr, grid: Grid, constants: Point, bits: int) -> str | None:
+    """The determinant, if Arb pins down its sign and several digits."""
+    from flint import arb, arb_mat
+
+    from birdsall.numeric.formulas.balls import ball_function, precision
+
+    function = ball_function(log_density)
+    with precision(bits):
+        logs = [
+            [function({s: arb(v) for s, v in (constants | row | unknown).items()}) for unknown in grid[1]]
+            for row in grid[0]
+        ]
+        ball = arb_mat(_centred(logs)).det()
+        return str(ball.str(6)) if ball.is_finite() and not ball.is_zero() and ball.rel_accuracy_bits() > 30 else None
+
+
+def _centred(logs: list[list[Any]]) -> list[list[Any]]:
+    first = logs[0]
+    return [[line[j] - line[0] - first[j] + first[0] for j in range(1, SIZE)] for line in logs[1:]]
+
+
+def _remedies(spec: Spec) -> tuple[tuple[str, ...], ...]:
+    for size in range(1, len(spec.unknown)):
+        found = [fixed for fixed in combinations(spec.unknown, size) if _factors_without(spec, fixed)]
+        if found:
+            return tuple(tuple(symbol.name for symbol in fixed) for fixed in found)
+    return ()
+
+
+def _factors_without(spec: Spec, fixed: tuple[sp.Symbol, ...]) -> bool:
+    rest = {symbol: domain for symbol, domain in spec.unknown.items() if symbol not in fixed}
+    known = {symbol: spec.unknown[symbol] for symbol in fixed}
+    if any(domain.free_symbols & set(rest) for domain in known.values()):
+        return False
+    with suppress(Blocked):
+        factorise(replace(spec, known={**spec.constants, **known}, hyper={}, unknown=rest, prior=None))
+        return True
+    return False
+
+
+def recomputed(witness: Witness, spec: Spec) -> Outcome:
+    """The same determinant by mpmath, from the density as the user wrote it."""
+    calculator = Calculator(Arithmetic(witness.bits // 2))
+    mp = calculator.arithmetic.mp
+    logs = [
+        [mp.log(calculator.value(spec.density, witness.constants | row | unknown)) for unknown in witness.unknowns]
+        for row in witness.rows
+    ]
+    value = mp.det(mp.matrix(_centred(logs)))
+    stated = mp.mpf(witness.determinant.strip("[]").partition("+/-")[0].strip())
+    if abs(value - stated) > 1e-5 * abs(stated):
+        return Outcome("failed", f"mpmath gives {mp.nstr(value, 6)}, and Arb {witness.determinant}")
+    return Outcome("checked numerically", "to the digits shown", 5)
