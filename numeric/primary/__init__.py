@@ -1,0 +1,1 @@
+"""The primary processor: from rows of data to statistics."""

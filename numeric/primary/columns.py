@@ -1,0 +1,123 @@
+"""Columns of numbers from whatever holds them. Arrays are never copied here, and values are judged later."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from birdsall.derive.errors import DataError
+
+Array = NDArray[Any]
+EXACT_INTEGERS = 2**53  # a double holds every integer up to here
+
+
+class RowError(DataError):
+    """One value is at fault. `row` counts from 0, and `record` is its place in a batch."""
+
+    def __init__(self, column: str, place: Sequence[int], problem: str) -> None:
+        *record, row = (int(index) for index in place or (0,))
+        self.column, self.record, self.row, self.problem = column, tuple(record), row, problem
+        within = f"record {', '.join(map(str, record))}, " if record else ""
+        super().__init__(f"column {column!r}, {within}row {row} (counting from 0): {problem}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RowError, (self.column, (*self.record, self.row), self.problem)
+
+
+def select_columns(data: Any, names: Sequence[str]) -> dict[str, Any]:
+    """The named columns, still in the caller's own types. Bare numbers serve a model with one column."""
+    if isinstance(data, Mapping):
+        held = list(data)
+    elif getattr(getattr(data, "dtype", None), "names", None):
+        held = list(data.dtype.names)
+    elif hasattr(data, "columns"):
+        held = list(getattr(data, "column_names", data.columns))  # an Arrow table's `columns` are its arrays
+    elif len(names) == 1:
+        return {names[0]: data}
+    else:
+        raise DataError(f"the model has the columns {', '.join(names)}: give a mapping or a data frame")
+    keys = [str(key) for key in held]
+    if not keys:
+        return {name: [] for name in names}
+    for name in names:
+        if name not in keys:
+            raise DataError(f"the data have no column {name!r}; they have {', '.join(map(repr, keys[:20]))}")
+        if keys.count(name) > 1:
+            raise DataError(f"the data have more than one column {name!r}")
+    return {name: data[held[keys.index(name)]] for name in names}
+
+
+def read_columns(data: Any, names: Sequence[str]) -> dict[str, Array]:
+    """The named columns as numeric arrays, each with the shape and the type that it came in.
+
+    >>> read_columns({"x": [1, 2.5], "note": ["a", "b"]}, ["x"])
+    {'x': array([1. , 2.5])}
+    """
+    return {name: as_numbers(name, column) for name, column in select_columns(data, names).items()}
+
+
+def as_numbers(name: str, column: Any) -> Array:
+    """One column as an array of booleans, integers or floats."""
+    if isinstance(column, Iterator):
+        column = list(column)
+    if hasattr(column, "mask") and isinstance(column, np.ndarray) and np.ma.is_masked(column):
+        place = np.unravel_index(np.argmax(np.ma.getmaskarray(column)), column.shape)
+        raise RowError(name, place, "the value is masked")
+    try:
+        array = np.asarray(column)
+    except ValueError:
+        raise DataError(f"column {name!r} is ragged: its records differ in length") from None
+    from_python = isinstance(column, (list, tuple))
+    if from_python and array.ndim > 1:
+        for record, part in enumerate(column):  # NumPy drops the masks of arrays inside a list
+            if hasattr(part, "mask") and isinstance(part, np.ndarray) and np.ma.is_masked(part):
+                place = np.unravel_index(np.argmax(np.ma.getmaskarray(part)), part.shape)
+                raise RowError(name, (record, *place), "the value is masked")
+    if array.dtype.kind in "biu":
+        return array
+    # NumPy rounds a large integer without a word when a list also holds floats.
+    if array.dtype.kind == "f" and not (from_python and (np.abs(array) >= EXACT_INTEGERS).any()):
+        return array
+    cells = np.array(column, object) if from_python else array
+    doubles = np.empty(cells.shape)
+    for place, cell in np.ndenumerate(cells):
+        doubles[place] = _double(name, place, cell)
+    return doubles
+
+
+def _double(name: str, place: Sequence[int], cell: Any) -> float:
+    if cell is None:
+        raise RowError(name, place, "the value is missing")
+    if isinstance(cell, np.timedelta64) or not isinstance(cell, (numbers.Real, Decimal, np.bool_)):
+        shown = repr(str(cell)) if isinstance(cell, str) else str(cell)
+        raise RowError(name, place, f"{shown[:80]} is not a real number")
+    try:
+        double = float(cell)
+    except (OverflowError, ValueError):
+        raise RowError(name, place, "the value is beyond float64") from None
+    if isinstance(cell, numbers.Integral) and int(double) != int(cell):
+        raise RowError(name, place, f"float64 cannot hold the integer {cell} exactly")
+    return double
+
+
+def align(columns: Mapping[str, Array]) -> list[Array]:
+    """Views of one shape, whose last axis is time. Single numbers and leading axes broadcast."""
+    # A list of one number beside a longer list is far more often a slip than a constant.
+    lengths = {array.shape[-1] for array in columns.values() if array.ndim == 1}
+    try:
+        shape = np.broadcast_shapes((1,), *(array.shape for array in columns.values()))
+    except ValueError:
+        shape = None
+    if shape is None or lengths - {shape[-1]}:
+        shapes = ", ".join(f"{name} has {_extent(array)}" for name, array in columns.items())
+        raise DataError(f"the columns do not line up: {shapes}")
+    return [array if array.shape == shape else np.broadcast_to(array, shape) for array in columns.values()]
+
+
+def _extent(array: Array) -> str:
+    return f"length {array.size}" if array.ndim <= 1 else f"shape {array.shape}"

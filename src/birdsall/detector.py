@@ -1,0 +1,151 @@
+"""The likelihood-ratio receiver for two hypotheses."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import sympy as sp
+from numpy.typing import NDArray
+from sympy.logic.boolalg import Boolean
+
+from birdsall.derive.errors import DataError, ModelError
+from birdsall.derive.explain import explain_ratio
+from birdsall.derive.nodes import Indicator, renamed
+from birdsall.derive.printing import as_json, as_latex, as_text, text
+from birdsall.derive.records import Step
+from birdsall.derive.stages.ratio import likelihood_ratio
+from birdsall.model import Model
+from birdsall.numeric.formulas.evaluate import evaluate
+from birdsall.numeric.primary.processor import Primary
+from birdsall.numeric.primary.readout import Readout
+from birdsall.numeric.primary.state import State
+
+if TYPE_CHECKING:
+    from birdsall.posterior import Posterior
+
+_DIVERGES = "the evidence under an improper prior diverges on these data: it needs {}"
+
+
+class Detector:
+    """ln l = ln f(X | signal) - ln f(X | noise), each averaged over its own prior (Eqs. 1-4).
+
+    Every result is within `tolerance * max(1, |ln l|)` of the exact one, or AccuracyError is raised.
+
+    >>> keys = dict(observed={"x": "(0, oo)"}, unknown={"r": "(0, oo)"}, prior="exp(-r)")
+    >>> detector = Detector(Model(density="r**2*x*exp(-r*x)", **keys), Model(density="r*exp(-r*x)", **keys))
+    >>> round(detector.log_lr({"x": [1.0, 2.0]}), 12)
+    -0.69314718056
+    >>> detector.running([1.0, 2.0]).round(12)
+    array([ 0.        , -0.69314718])
+    """
+
+    def __init__(self, signal: Model, noise: Model, tolerance: float = 1e-10) -> None:
+        for label, model in (("signal", signal), ("noise", noise)):
+            if not isinstance(model, Model):
+                raise ModelError(f"{label} must be a Model, not {type(model).__name__}: use birdsall.load")
+        if not (isinstance(tolerance, numbers.Real) and 0 < tolerance < 1):
+            raise ModelError(f"the tolerance must be a number between 0 and 1, not {tolerance!r}")
+        self.signal, self.noise, self.tolerance = signal, noise, float(tolerance)
+        self.ratio = likelihood_ratio(signal.derivation, noise.derivation)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Detector, (self.signal, self.noise, self.tolerance)
+
+    @cached_property
+    def _readout(self) -> Readout:
+        ratio = self.ratio
+        conditions: dict[Boolean, str] = {ratio.proper_when: _DIVERGES.format(text(ratio.proper_when))}
+        for value, condition in ratio.log_lr.args if isinstance(ratio.log_lr, sp.Piecewise) else ():
+            if value is sp.nan:
+                conditions[~condition] = "neither hypothesis can produce these data, so they have no ratio"
+        primary = Primary(ratio.statistics, ratio.rows, ratio.values)
+        return Readout(primary, ratio.log_lr, conditions, self.tolerance)
+
+    def log_lr(self, data: Any) -> Any:
+        """ln l of one record, or an array of it for a batch. The last axis is time."""
+        return self._readout.each(data)
+
+    def running(self, data: Any, start: State | None = None) -> NDArray[Any]:
+        """ln l after every observation, in the shape of the data. `start` holds any earlier ones.
+
+        It is NaN for as long as an improper prior's evidence still diverges.
+        """
+        return self._readout.running(data, start or self.empty)
+
+    @property
+    def empty(self) -> State:
+        """The statistics of no data: where `add` begins, for a record that arrives in pieces."""
+        return self._readout.primary.empty
+
+    def add(self, state: State, data: Any) -> State:
+        """The statistics after more rows, in one pass for both hypotheses."""
+        return self._readout.primary.add(state, data)
+
+    def log_lr_at(self, state: State) -> float:
+        """ln l from the statistics that `add` gave."""
+        return self._readout.at(state)
+
+    def log_lr_of(self, signal: State | Posterior, noise: State | Posterior) -> float:
+        """ln l from each hypothesis's own statistics of one record, whatever priors they were fitted under."""
+        states = [side if isinstance(side, State) else side.state for side in (signal, noise)]
+        if states[0].count != states[1].count:
+            counts = f"{states[0].count} rows under the signal and {states[1].count} under the noise"
+            raise DataError(f"the two states are not of the same record: they hold {counts}")
+        evidences, inputs = [], {}
+        for label, model, state in zip(("signal", "noise"), (self.signal, self.noise), states, strict=True):
+            formulas = model.derivation.formulas
+            assert formulas is not None
+            if not set(model.statistics) <= state.values.keys():
+                raise ModelError(f"the {label} state does not hold the statistics of the {label} model")
+            known = {**model.spec.values, **state.values}
+            if not evaluate(Indicator(formulas.proper_when), known):
+                raise DataError(_DIVERGES.format(text(formulas.proper_when)))
+            names = {symbol: renamed(symbol, f"{symbol.name} ({label})") for symbol in known}
+            inputs |= {names[symbol]: value for symbol, value in known.items()}
+            evidences.append(model.log_evidence.xreplace(names))
+        # One formula, because the two evidences may be far larger than their difference.
+        return float(evaluate(evidences[0] - evidences[1], inputs, self.tolerance))
+
+    def with_priors(
+        self, signal: Mapping[str, Any] | None = None, noise: Mapping[str, Any] | None = None
+    ) -> Detector:
+        """The same densities with other priors, each given as the keys of `Model.with_prior`."""
+        return Detector(
+            self.signal.with_prior(**signal) if signal else self.signal,
+            self.noise.with_prior(**noise) if noise else self.noise,
+            self.tolerance,
+        )
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        return explain_ratio(self.ratio, self.signal.derivation, self.noise.derivation)
+
+    def to_json(self) -> dict[str, Any]:
+        """The formulas, as plain data."""
+        ratio = self.ratio
+        return {
+            "signal": self.signal.to_json(),
+            "noise": self.noise.to_json(),
+            "statistics": [
+                {"name": s.name, "reduction": s.reduction, "term": text(s.term)} for s in ratio.statistics
+            ],
+            "update": {step.after.name: text(step.value) for step in ratio.update},
+            "log_lr": text(ratio.named),
+            "values": {symbol.name: value for symbol, value in ratio.values.items()},
+            "steps": as_json(self.steps),
+        }
+
+    def to_latex(self) -> str:
+        return as_latex(self.steps)
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.to_latex()}$$"
+
+    def __str__(self) -> str:
+        return as_text(self.steps)
+
+    def __repr__(self) -> str:
+        return f"<Detector {self.signal.name} against {self.noise.name}>"
