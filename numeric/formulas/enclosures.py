@@ -1,0 +1,158 @@
+"""Each instruction on Arb's balls, with the infinities and edge cases that Arb leaves undefined.
+
+An infinity is a ball whose midpoint is infinite and whose radius is not. NaN means "undefined, or not
+known at this precision". A condition is 0, 1, or a ball that holds both.
+"""
+
+from collections.abc import Callable
+
+from flint import arb, ctx
+
+ZERO, ONE, INF, NAN = arb(0), arb(1), arb.pos_inf(), arb.nan()
+EITHER = ZERO.union(ONE)
+_LARGE_SHAPE = 1000  # beyond it Arb's own lower incomplete gamma is slow, and then fails
+
+
+def is_infinite(a: arb) -> bool:
+    return not a.is_finite() and not a.is_nan() and a.rad().is_finite()
+
+
+def _signed_infinity(a: arb, b: arb) -> arb:
+    sign = a.sgn() * b.sgn()
+    return INF if sign > 0 else -INF if sign < 0 else NAN
+
+
+def _mul(a: arb, b: arb) -> arb:
+    if is_infinite(a) or is_infinite(b):
+        return ZERO if a.is_zero() or b.is_zero() else _signed_infinity(a, b)
+    return a * b
+
+
+def _div(a: arb, b: arb) -> arb:
+    if b.is_zero():
+        return _signed_infinity(a, ONE)
+    if is_infinite(a):
+        return _signed_infinity(a, b) if b.is_finite() else NAN
+    return ZERO if is_infinite(b) and a.is_finite() else a / b
+
+
+def _pow(a: arb, b: arb) -> arb:
+    if b.is_zero():
+        return ONE
+    if a.is_zero() or not (a.is_finite() and b.is_finite()):
+        return _exp(_mul(b, _log(a)))
+    if a.contains(0) and b > 0:
+        return arb(0, (a.abs_upper() ** b).abs_upper())
+    return a**b
+
+
+def _limits(function: Callable[[arb], arb], low: arb, high: arb) -> Callable[[arb], arb]:
+    """The function, with its limits at -oo and oo."""
+    return lambda a: (high if a > 0 else low) if is_infinite(a) else function(a)
+
+
+_exp = _limits(arb.exp, ZERO, INF)
+_erfc = _limits(arb.erfc, arb(2), ZERO)
+
+
+def _log(a: arb) -> arb:
+    return -INF if a.is_zero() else INF if is_infinite(a) and a > 0 else a.log()
+
+
+def _sqrt(a: arb) -> arb:
+    # A ball that straddles zero stands for a true argument that is not negative.
+    return arb(0, a.abs_upper().sqrt().upper()) if a.is_finite() and a.contains(0) else a.sqrt()
+
+
+def _is_pole(a: arb) -> bool:
+    return bool(a.is_integer() and a <= 0)
+
+
+def _gamma(a: arb) -> arb:
+    return INF if _is_pole(a) else a.gamma()
+
+
+def _loggamma(a: arb) -> arb:
+    return a.lgamma() if a > 0 else _log(abs(_gamma(a)))
+
+
+def _lowergamma(shape: arb, x: arb) -> arb:
+    if is_infinite(x):
+        return shape.gamma()
+    if not shape > _LARGE_SHAPE or x.is_zero():
+        return x.gamma_lower(shape)
+    if x > shape or (shape - x) ** 2 < shape * (ctx.prec // 2):
+        return shape.gamma() - x.gamma_upper(shape)
+    return (shape * x.log() - x).exp() / shape * x.hypgeom_1f1(1, shape + 1)
+
+
+def _uppergamma(shape: arb, x: arb) -> arb:
+    return ZERO if is_infinite(x) else x.gamma_upper(shape)
+
+
+def _besselk(order: arb, x: arb) -> arb:
+    return INF if x.is_zero() else ZERO if is_infinite(x) else x.bessel_k(abs(order))
+
+
+def _decided(yes: bool, no: bool) -> arb:
+    return ONE if yes else ZERO if no else EITHER
+
+
+def _select(condition: arb, a: arb, b: arb) -> arb:
+    return b if condition.is_zero() else a if condition.is_exact() else a.union(b)
+
+
+def _extreme(a: arb, b: arb, sign: int) -> arb:
+    if a > b or a < b or a == b:
+        return a if (a > b) == (sign > 0) else b
+    return a.max(b) if sign > 0 else a.min(b)
+
+
+ENCLOSURES: dict[str, Callable[..., arb]] = {
+    "add": lambda a, b: a + b,
+    "sub": lambda a, b: a - b,
+    "neg": lambda a: -a,
+    "mul": _mul,
+    "times": lambda a, b: ZERO if a.is_zero() else _mul(a, b),
+    "div": _div,
+    "sqrt": _limits(_sqrt, NAN, INF),
+    "pow": _pow,
+    "exp": _exp,
+    "expm1": _limits(arb.expm1, -ONE, INF),
+    "log": _log,
+    "log1p": lambda a: a.log1p() if a.is_finite() and a > -1 else _log(1 + a),
+    "sin": arb.sin,
+    "cos": arb.cos,
+    "tanh": _limits(arb.tanh, -ONE, ONE),
+    "asinh": _limits(arb.asinh, -INF, INF),
+    "atan2": arb.atan2,
+    "abs": abs,
+    "min": lambda a, b: _extreme(a, b, -1),
+    "max": lambda a, b: _extreme(a, b, 1),
+    "sign": arb.sgn,
+    "floor": _limits(arb.floor, -INF, INF),
+    "less": lambda a, b: _decided(a < b, a >= b),
+    "atmost": lambda a, b: _decided(a <= b, a > b),
+    "equal": lambda a, b: _decided(a == b, a != b),
+    "not": lambda a: _decided(a.is_zero(), a == 1),
+    "and": lambda a, b: _decided(a == 1 and b == 1, a.is_zero() or b.is_zero()),
+    "or": lambda a, b: _decided(a == 1 or b == 1, a.is_zero() and b.is_zero()),
+    "select": _select,
+    "gamma": _limits(_gamma, NAN, INF),
+    "loggamma": _limits(_loggamma, NAN, INF),
+    "stirling": lambda a: a.lgamma() - (a - 0.5) * a.log() + a - (2 * arb.pi()).log() / 2,
+    "digamma": arb.digamma,
+    "zeta": lambda a, b: a.zeta() if b == 1 else a.zeta(b),
+    "erf": _limits(arb.erf, -ONE, ONE),
+    "erfc": _erfc,
+    "logerfc": lambda a: _log(_erfc(a)),
+    "besseli": lambda order, x: x.bessel_i(order),
+    "besselk": _besselk,
+    "logi0e": lambda x: abs(x).bessel_i(0, scaled=True).log(),
+    "logive": lambda order, x: _log(x.bessel_i(order, scaled=True)),
+    "logkve": lambda order, x: x.bessel_k(abs(order), scaled=True).log(),
+    "lowergamma": _lowergamma,
+    "uppergamma": _uppergamma,
+    "loglower": lambda shape, x: _log(_lowergamma(shape, x)),
+    "logupper": lambda shape, x: _log(_uppergamma(shape, x)),
+}

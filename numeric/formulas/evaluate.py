@@ -1,0 +1,184 @@
+"""A formula's value within a tolerance, or an error: float64 where its bound allows, and Arb elsewhere."""
+
+import math
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from flint import arb
+
+from birdsall.derive.errors import AccuracyError, ModelError
+from birdsall.derive.nodes import LogIntegral
+from birdsall.numeric.formulas.balls import ball_function, ball_of, precision
+from birdsall.numeric.formulas.enclosures import NAN, is_infinite
+from birdsall.numeric.formulas.program import inputs_of
+
+# Each is a number, a ball, an array of either, or a pair (values, error bounds).
+Inputs = Mapping[sp.Symbol, Any]
+
+BITS = (128, 256, 512, 1280, 2560, 6400)
+_BLOCK = 1 << 14  # elements at a time: the temporaries stay in the cache
+_ROUNDING = 2.0**-53
+_SMALLEST = arb(2) ** -1074
+
+
+def evaluate(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: float = 1.0) -> Any:
+    """The value, within tolerance * max(floor, |value|), or AccuracyError. Arrays broadcast.
+
+    >>> a = sp.Symbol("a", positive=True)
+    >>> round(evaluate(sp.loggamma(a + 1) - sp.loggamma(a), {a: 1e150}), 8)
+    345.38776395
+    """
+    expr = sp.S(expr)
+    given = _given(expr, inputs)
+    shape = _shape(given)
+    if not shape:
+        return _certified(expr, given, tolerance, floor)
+    values = attempt(expr, given, tolerance, floor)
+    rejected = np.argwhere(np.isnan(values))
+    spread = {symbol: _each(number, np.broadcast_to, shape) for symbol, number in given.items()}
+    for index in map(tuple, rejected):
+        element = {symbol: _each(number, np.ndarray.item, index) for symbol, number in spread.items()}
+        values[index] = _certified(expr, element, tolerance, floor)
+    return values
+
+
+def attempt(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: float = 1.0) -> Any:
+    """The float64 stage alone: an array with NaN wherever the bound is too wide."""
+    from birdsall.numeric.formulas.floats import bounded, float_function, within
+
+    given = _given(expr, inputs)
+    shape = _shape(given)
+    places, _, integrals = _parts(expr)
+    function = float_function([expr], places)
+    flat = {s: _each(bounded(n), lambda part: np.broadcast_to(part, shape).flat) for s, n in given.items()}
+    values = np.empty(math.prod(shape))
+
+    def accepted(numbers: Inputs) -> Any:
+        [(value, error)] = function(*(numbers.get(place, np.nan) for place in places))
+        return np.where(within(value, error, tolerance, floor), value, np.nan)
+
+    for start in range(0, values.size, _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        block = {s: tuple(p[rows] if isinstance(p, np.flatiter) else p for p in n) for s, n in flat.items()}
+        values[rows] = accepted(block)
+        # An integral on a branch that is not taken may diverge, so only what is still open asks for one.
+        if integrals and (waiting := np.isnan(values[rows])).any():
+            block = {symbol: _each(number, np.ndarray.__getitem__, waiting) for symbol, number in block.items()}
+            known = {symbol: _for_quadrature(given[symbol], number) for symbol, number in block.items()}
+            found = {node: _integral(node, known, tolerance / (4 * len(integrals))) for node in integrals}
+            values[rows][waiting] = accepted(block | found)
+    return values.reshape(shape)
+
+
+def enclose(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: float = 1.0) -> arb:
+    """A ball around the value at scalar inputs: within the tolerance if it can be, else the best found."""
+    given = _given(expr, inputs)
+    ball = _narrowest(expr, given, tolerance, floor)
+    integrals = _parts(expr)[2]
+    allowance = tolerance / (4 * max(1, len(integrals)))
+    for trial in range(4 if integrals else 0):
+        if _excess(ball, tolerance, floor) <= 1:
+            break
+        try:
+            found = {node: _integral(node, given, allowance) for node in integrals}
+        except AccuracyError:
+            if trial:
+                raise
+            # A large value may not need that much. A rough pass shows its size.
+            allowance = 1e-3
+            found = {node: _integral(node, given, allowance) for node in integrals}
+        ball = _narrowest(expr, given | found, tolerance, floor)
+        reached = max(float(ball_of(value).rad()) for value in found.values())
+        allowance = min(allowance, reached or allowance) / min(4 * max(1, _excess(ball, tolerance, floor)), 1e12)
+    return ball
+
+
+def _certified(expr: sp.Basic, given: Inputs, tolerance: float, floor: float) -> float:
+    ball = enclose(expr, given, tolerance, floor)
+    if _excess(ball, tolerance, floor) <= 1:
+        return float(ball) + 0.0
+    with precision(BITS[0]):
+        point = ", ".join(f"{symbol} = {float(ball_of(number))!r}" for symbol, number in given.items())
+    if not ball.is_finite():
+        raise AccuracyError(f"a formula is undefined, or cannot be enclosed in {BITS[-1]} bits, at {point}")
+    raise AccuracyError(
+        f"a value is known only as {float(ball):.12g} +/- {float(ball.rad()):.2g}, short of the tolerance"
+        f" {tolerance:g}, at {point}; ask for a wider tolerance"
+    )
+
+
+def _narrowest(expr: sp.Basic, given: Inputs, tolerance: float, floor: float) -> arb:
+    places = _parts(expr)[0]
+    function = ball_function([expr], places)
+    complete = all(place in given for place in places)
+    last = NAN
+    for bits in BITS if complete else BITS[:1]:
+        with precision(bits):
+            [ball] = function(*(ball_of(given.get(place, NAN)) for place in places))
+            if _excess(ball, tolerance, floor) <= 1:
+                break
+            if bits > BITS[2] and ball.is_finite() and 2 * ball.rad() > last.rad() and last.is_finite():
+                break  # the inputs' own errors set the width
+        last = ball
+    return ball
+
+
+def _excess(ball: arb, tolerance: float, floor: float) -> float:
+    """The ball's radius as a multiple of what the tolerance allows, once it is rounded to a double."""
+    if not ball.is_finite():
+        return 0.0 if is_infinite(ball) else math.inf
+    radius, size = float(ball.rad()), abs(float(ball))
+    if 1e-290 < radius < size < math.inf and tolerance > 2 * _ROUNDING:
+        return radius / ((tolerance - 2 * _ROUNDING) * max(floor, size - radius))
+    with precision(64):
+        if ball.is_exact() and ball == float(ball) or float(ball.abs_lower()) == math.inf:
+            return 0.0
+        lost = _ROUNDING * ball.abs_upper() if tolerance > _ROUNDING else abs(ball - float(ball))
+        allowed = (tolerance * ball.abs_lower().max(arb(floor))).max(_SMALLEST)
+        return float(((ball.rad() + lost) / allowed).upper())
+
+
+@lru_cache(maxsize=1024)
+def _parts(expr: sp.Basic) -> tuple[tuple[sp.Expr, ...], tuple[sp.Symbol, ...], tuple[LogIntegral, ...]]:
+    """The program's inputs, the symbols that need values, and the integrals."""
+    places = inputs_of(expr)
+    symbols = inputs_of(*(symbol for place in places for symbol in sp.ordered(place.free_symbols)))
+    return places, symbols, tuple(place for place in places if isinstance(place, LogIntegral))
+
+
+def _given(expr: sp.Basic, inputs: Inputs) -> dict[sp.Symbol, Any]:
+    symbols = _parts(expr)[1]
+    if missing := [symbol.name for symbol in symbols if symbol not in inputs]:
+        raise ModelError(f"no value was given for {', '.join(missing)}: add it under `values`")
+    return {symbol: inputs[symbol] for symbol in symbols}
+
+
+def _is_array(number: Any) -> bool:
+    return isinstance(number, (np.ndarray, list)) and np.ndim(number) > 0
+
+
+def _shape(given: Inputs) -> tuple[int, ...]:
+    parts = (part for number in given.values() for part in (number if isinstance(number, tuple) else [number]))
+    shapes = [np.shape(part) for part in parts if _is_array(part)]
+    return np.broadcast_shapes(*shapes) if shapes else ()
+
+
+def _each(number: Any, change: Any, *arguments: Any) -> Any:
+    """Change an array, or each array of a pair. A scalar stays as it is."""
+    if isinstance(number, tuple):
+        return tuple(_each(part, change, *arguments) for part in number)
+    return change(number, *arguments) if _is_array(number) else number
+
+
+def _for_quadrature(original: Any, pair: Any) -> Any:
+    """A scalar as it was given, an exact array alone, and any other with its errors."""
+    return original if not _is_array(pair[0]) else pair if np.any(pair[1]) else pair[0]
+
+
+def _integral(node: LogIntegral, inputs: Inputs, tolerance: float) -> Any:
+    from birdsall.numeric.quadrature.integrate import log_integral
+
+    return log_integral(node, {symbol: inputs[symbol] for symbol in _parts(node)[1]}, tolerance)

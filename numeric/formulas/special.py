@@ -1,0 +1,106 @@
+"""Special functions on the logarithmic scale, in float64. Each gives NaN where it cannot be trusted.
+
+Exports copy these functions by their source, so they use nothing but `np` and `special`, and no branches.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+
+def stirling(x: Any) -> Any:
+    """lgamma(x) less (x - 1/2) ln x - x + ln(2 pi)/2."""
+    small, large = np.where(x < 10, x, 1.0), np.where(x < 10, 10.0, x)
+    series = 0.0
+    for term in (1 / 156, -691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12):
+        series = series / large / large + term
+    direct = special.gammaln(small) - (small - 0.5) * np.log(small) + small - 0.9189385332046728
+    return np.where(x < 10, direct, series / large)
+
+
+def logerfc(x: Any) -> Any:
+    """ln erfc(x)."""
+    near, far = np.where(x < 20, x, 0.0), np.where(x < 20, 20.0, x)
+    series = 1.0
+    for k in range(10, 0, -1):
+        series = 1 - series * (k - 0.5) / far / far
+    tail = np.log(series / far) - far * far - 0.5723649429247001
+    return np.where(x < 20, np.log(special.erfc(near)), tail)
+
+
+def logi0e(x: Any) -> Any:
+    """ln I0(x) - |x|."""
+    return np.log(special.i0e(x))
+
+
+def debye(order: Any, x: Any, sign: float) -> Any:
+    """ln I(x) - x (sign 1) or ln K(x) + x (sign -1) by Debye's expansion, for hypot(order, x) >= 50."""
+    size = np.hypot(order, x)
+    square = (order / size) ** 2
+    series, power, polynomial = 1.0, 1.0, [1.0]
+    for k in range(12):
+        # Debye's recurrence for the polynomials, each divided by its lowest power.
+        following = [0.0] * (k + 2)
+        for j, coefficient in enumerate(polynomial):
+            degree = k + 2 * j
+            following[j] += coefficient * (degree / 2 + 1 / (8 * degree + 8))
+            following[j + 1] -= coefficient * (degree / 2 + 5 / (8 * degree + 24))
+        polynomial, power, value = following, power * sign / size, 0.0
+        for coefficient in reversed(polynomial):
+            value = value * square + coefficient
+        series = series + power * value
+    excess = order * (order / (size + x))
+    exponent = excess - order * np.log1p((order + excess) / x)
+    return sign * (exponent - 0.5723649429247001) + np.log(series) - 0.5 * np.log(2 * size)
+
+
+def logive(order: Any, x: Any) -> Any:
+    """ln I(order, x) - x, for order > -1 and x > 0."""
+    far = np.hypot(order, x) >= 50
+    low, near = np.where(far, 0.0, order), np.where(far, 1.0, x)
+    series = 1.0
+    for k in range(70, 0, -1):
+        series = 1 + series * (near * near / 4) / (k * (k + low))
+    direct = np.log(series) + low * np.log(near / 2) - special.gammaln(low + 1) - near
+    return np.where(far, debye(order, np.where(far, x, 50.0), 1.0), direct)
+
+
+def logkve(order: Any, x: Any) -> Any:
+    """ln K(order, x) + x, for x > 0."""
+    far = np.hypot(order, x) >= 50
+    low, near = np.where(far, 0.0, np.abs(order))[..., None], np.where(far, 1.0, x)[..., None]
+    # The trapezoid rule on the integral of exp(-x cosh t) cosh(order t), which is exact at fine steps.
+    step = np.log(2 + (100 + 12 * low) / near) / 255
+    t = step * np.arange(256)
+    logs = low * t - 2 * near * np.sinh(t / 2) ** 2
+    peak = np.max(logs, axis=-1, keepdims=True)
+    terms = np.exp(logs - peak) * (1 + np.exp(-2 * low * t)) * np.where(t > 0, 0.5, 0.25)
+    direct = peak + np.log(step * np.sum(terms, axis=-1, keepdims=True))
+    direct = np.where(step * np.sqrt(np.hypot(low, near) + 12) < 0.7, direct, np.nan)[..., 0]
+    return np.where(far, debye(np.abs(order), np.where(far, x, 50.0), -1.0), direct)
+
+
+def loglower(shape: Any, x: Any) -> Any:
+    """ln of the integral of t^(shape - 1) e^-t from 0 to x."""
+    whole = special.gammainc(shape, x)
+    tail = (x < 0.75 * shape) | (whole < 1e-290)
+    near, series = np.where(tail, x, 0.5 * shape), 1.0
+    for k in range(400, 0, -1):
+        series = 1 + series * near / (shape + k)
+    direct = np.where(near < 0.9 * shape, shape * np.log(near) - near + np.log(series / shape), np.nan)
+    trusted = (shape < 1e5) | (x > 1.1 * shape)
+    library = np.where(trusted, np.log(np.where(tail, 1.0, whole)) + special.gammaln(shape), np.nan)
+    return np.where(tail, direct, library)
+
+
+def logupper(shape: Any, x: Any) -> Any:
+    """ln of the integral of t^(shape - 1) e^-t from x to infinity."""
+    tail = x > 1.1 * shape + 20
+    far, fraction = np.where(tail, x, 2 * shape + 20), 0.0
+    for k in range(100, 0, -1):
+        fraction = k * ((shape - k) / (far - shape + 2 * k + 1 + fraction))
+    direct = shape * np.log(far) - far - np.log(far - shape + 1 + fraction)
+    whole = special.gammaincc(shape, np.where(tail, shape, x))
+    trusted = ((shape < 1e5) | (x < 0.9 * shape)) & (whole > 1e-290)
+    return np.where(tail, direct, np.where(trusted, np.log(whole) + special.gammaln(shape), np.nan))
