@@ -97,7 +97,7 @@ def pair_from(args: argparse.Namespace) -> tuple[Model, Model]:
         typed = side == "signal" and is_typed(args)
         model = _build(args, source, side, own, typed)
         shared = {name: bare[name] for name in constants_of(model) if name in bare and name not in own}
-        models.append(model.with_values(**shared) if shared else model)
+        models.append(model.with_values(shared) if shared else model)
     for name in bare:
         hypotheses_with(name, *models)
     return models[0], models[1]
@@ -138,10 +138,9 @@ def _build(
         raise UsageError(f"name a MODEL ({_FILE}), or type one with --density")
     if roles and side == "signal":
         raise UsageError(f"--{next(iter(roles))} goes with --density; a model file declares its own symbols")
-    model = birdsall.load(source)
     if prior:
-        return model.with_prior(**prior, values=values)
-    return model.with_values(**values) if values else model
+        return birdsall.load(source).with_prior(**prior, values=values)
+    return birdsall.load(source, values)
 
 
 def _prior_keys(args: argparse.Namespace, side: str) -> dict[str, Any]:

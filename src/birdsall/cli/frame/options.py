@@ -43,6 +43,19 @@ def add_tolerance(parser: argparse._ActionsContainer) -> None:
     )
 
 
+def add_plot(parser: argparse._ActionsContainer, words: str) -> None:
+    """--plot FILE. What would stop the picture is found now, before the work."""
+    parser.add_argument("--plot", type=_picture_path, metavar="FILE", help=f"{words} (.png, .svg or .pdf)")
+
+
+def _picture_path(path: str) -> str:
+    from birdsall.plots import format_of, new_figure
+
+    format_of(path)
+    new_figure()
+    return path
+
+
 def number(text: str) -> float:
     """A finite number."""
     value = float(text)

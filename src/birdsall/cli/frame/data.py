@@ -1,0 +1,139 @@
+"""Data files on the command line: the options, the progress bar, and the account of what was read."""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from birdsall.cli.frame.options import UsageError, assignment
+from birdsall.cli.frame.output import shown
+
+if TYPE_CHECKING:
+    from birdsall.derive.records import Domains
+    from birdsall.files.datafile import Chunk, DataFile
+    from birdsall.files.wanted import Request
+
+_MARKS: dict[str, Any] = {"point": ".", "comma": ","}
+_PATIENCE = 0.5  # seconds before a progress bar is worth its import
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What was taken from one file."""
+
+    file: str
+    rows: int
+    sha256: str | None
+    columns: dict[str, list[str]]
+
+    def __str__(self) -> str:
+        renamed = [
+            f"{name} from {', '.join(found)}" for name, found in self.columns.items() if found != [name]
+        ]
+        what = f"{self.file}: {self.rows} row{'s' * (self.rows != 1)}" + "".join(f", {r}" for r in renamed)
+        return f"{shown(what)}\nSHA-256: {self.sha256 or 'unknown, since the input was left before its end'}"
+
+
+def add_data(parser: argparse.ArgumentParser) -> None:
+    """DATA..., and the options that say how to read it."""
+    formats = "CSV, TSV, plain text, Parquet, .npy or .xlsx; - for standard input; several make one record"
+    parser.add_argument("data", nargs="*", metavar="DATA", help=formats)
+    group = parser.add_argument_group("reading the data")
+    column = "the file's column for a model's: x=hours, x=#2 by position, x=1,a,b or x=lag* for a vector"
+    group.add_argument("--column", type=assignment, action="append", metavar="NAME=COLUMN", help=column)
+    group.add_argument("--by", metavar="COLUMN", help="give one result for each value of this column")
+    group.add_argument("--decimal", choices=list(_MARKS), help="the decimal mark, if the file leaves it open")
+    group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+    group.add_argument("--encoding", metavar="NAME", help="of text with no byte-order mark (default: utf-8)")
+
+
+def request_for(args: argparse.Namespace, rows: Domains) -> Request:
+    """What to ask of a file, for a model whose valid rows are these."""
+    from birdsall.files.datafile import GROUP
+    from birdsall.files.wanted import Request, Wanted
+
+    given, wanted = dict(args.column or []), {}
+    for symbol, domain in rows.items():
+        part = re.fullmatch(r"(?:re|im)\((.*)\)", symbol.name)
+        name, axes = part[1] if part else symbol.name, len(getattr(domain, "shape", ()))
+        kind: Any = "complex" if part else "label" if getattr(domain, "labels", ()) else "number"
+        sources = [given[name]] if name in given else []
+        if sources and (axes or part):
+            sources = next(csv.reader([" ".join(sources[0].split())], skipinitialspace=True))
+        wanted[name] = Wanted(name, tuple(sources), kind, axes)
+    for name in sorted(given.keys() - wanted.keys()):
+        swapped = f"; did you mean --column {given[name]}={name}?" if given[name] in wanted else ""
+        raise UsageError(f"--column: the model has no column {name!r}, only {', '.join(wanted)}{swapped}")
+    if args.by is not None:
+        wanted[GROUP] = Wanted(GROUP, (args.by,), "label")
+    return Request(tuple(wanted.values()), _MARKS.get(args.decimal), args.sheet, args.encoding)
+
+
+def read_files(paths: list[str], request: Request, take: Callable[[Chunk], int | None]) -> list[Reading]:
+    """Pass each chunk to `take`. To stop the reading, it returns how many of that chunk's rows it used."""
+    from birdsall.files.datafile import DataFile
+
+    readings, last = [], None
+    for path in paths:
+        count = 0
+        with DataFile(path, request) as file, _progress(file) as advance:
+            for chunk in file:
+                with file.placing(chunk):
+                    last = take(chunk)
+                count += len(chunk.rows) if last is None else last
+                advance(count)
+                if last is not None:
+                    break
+            readings.append(Reading(file.name, count, file.source.sha256(), file.columns))
+        if file.gaps[0]:
+            (column,), *_ = file.columns.values()
+            note = f"row {file.gaps[1]}, column {column!r}: no value; {file.gaps[0]} such row(s) were skipped"
+            print(f"birdsall: warning: {file.name}: {note}", file=sys.stderr)
+        if last is not None:
+            break
+    return readings
+
+
+def account(readings: list[Reading]) -> dict[str, Any]:
+    """The files read, for JSON output."""
+    return {"rows": sum(reading.rows for reading in readings), "files": [vars(each) for each in readings]}
+
+
+@contextmanager
+def _progress(file: DataFile) -> Iterator[Callable[[int], None]]:
+    start, bar = time.monotonic(), None
+    with ExitStack() as resources:
+
+        def advance(rows: int) -> None:
+            nonlocal bar
+            if bar is None and sys.stderr.isatty() and time.monotonic() - start > _PATIENCE:
+                bar = resources.enter_context(_bar(file))
+            if bar is not None:
+                bar.update(bar.task_ids[0], completed=file.source.fraction, rows=rows)
+
+        yield advance
+
+
+def _bar(file: DataFile) -> Any:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    name, rows = TextColumn("{task.description}", markup=False), TextColumn("{task.fields[rows]:,} rows")
+    bar = Progress(
+        name,
+        BarColumn(),
+        rows,
+        TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    bar.add_task(shown(file.name), total=None if file.source.fraction is None else 1, rows=0)
+    return bar
