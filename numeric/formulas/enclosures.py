@@ -10,7 +10,7 @@ from flint import arb, ctx
 
 ZERO, ONE, INF, NAN = arb(0), arb(1), arb.pos_inf(), arb.nan()
 EITHER = ZERO.union(ONE)
-_LARGE_SHAPE = 1000  # beyond it Arb's own lower incomplete gamma is slow, and then fails
+_LARGE_SHAPE = 1000  # beyond it, Arb's own incomplete gammas stall for x well below the shape
 
 
 def is_infinite(a: arb) -> bool:
@@ -76,22 +76,40 @@ def _loggamma(a: arb) -> arb:
     return a.lgamma() if a > 0 else _log(abs(_gamma(a)))
 
 
+def _far_below(shape: arb, x: arb) -> bool:
+    return bool(shape > _LARGE_SHAPE and shape > x > 0 and (shape - x) ** 2 > shape * (ctx.prec // 2))
+
+
 def _lowergamma(shape: arb, x: arb) -> arb:
     if is_infinite(x):
         return shape.gamma()
-    if not shape > _LARGE_SHAPE or x.is_zero():
-        return x.gamma_lower(shape)
-    if x > shape or (shape - x) ** 2 < shape * (ctx.prec // 2):
+    if _far_below(shape, x):
+        # A continued fraction whose terms are all positive, so its tail lies between 0 and one more term.
+        gap, depth = shape - x, ctx.prec
+        tail = ZERO.union((depth + 1) * x / (gap + depth + 1))
+        for k in range(depth, 0, -1):
+            tail = k * x / (gap + k + tail)
+        return (shape * x.log() - x).exp() / (gap + tail)
+    if shape > _LARGE_SHAPE and x > 0:
         return shape.gamma() - x.gamma_upper(shape)
-    return (shape * x.log() - x).exp() / shape * x.hypgeom_1f1(1, shape + 1)
+    return x.gamma_lower(shape)
 
 
 def _uppergamma(shape: arb, x: arb) -> arb:
-    return ZERO if is_infinite(x) else x.gamma_upper(shape)
+    if _far_below(shape, x):
+        return shape.gamma() - _lowergamma(shape, x)
+    return ZERO if is_infinite(x) else shape.gamma() if x.is_zero() and shape > 0 else x.gamma_upper(shape)
 
 
 def _besselk(order: arb, x: arb) -> arb:
-    return INF if x.is_zero() else ZERO if is_infinite(x) else x.bessel_k(abs(order))
+    order = abs(order)
+    if order > 2 * ctx.prec and x > 0 and x * x < 4 * order:
+        # Arb gives up at a huge order and a small x. There the series alternates, and envelops its sum.
+        series = EITHER
+        for k in range(ctx.prec, 0, -1):
+            series = 1 - series * x * x / (4 * k * (order - k))
+        return order.gamma() * (2 / x) ** order * series / 2
+    return INF if x.is_zero() else ZERO if is_infinite(x) else x.bessel_k(order)
 
 
 def _decided(yes: bool, no: bool) -> arb:
@@ -150,7 +168,7 @@ ENCLOSURES: dict[str, Callable[..., arb]] = {
     "besselk": _besselk,
     "logi0e": lambda x: abs(x).bessel_i(0, scaled=True).log(),
     "logive": lambda order, x: _log(x.bessel_i(order, scaled=True)),
-    "logkve": lambda order, x: x.bessel_k(abs(order), scaled=True).log(),
+    "logkve": lambda order, x: _log(_besselk(order, x)) + x,
     "lowergamma": _lowergamma,
     "uppergamma": _uppergamma,
     "loglower": lambda shape, x: _log(_lowergamma(shape, x)),

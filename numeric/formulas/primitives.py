@@ -1,17 +1,15 @@
 """Functions that rewrites introduce because float64 can hold them where it cannot hold their parts."""
 
 import sympy as sp
-from sympy.codegen.cfunctions import expm1, log1p
 
-__all__ = [
-    "DEFINITIONS", "expm1", "log1p", "logerfc", "logi0e", "logive", "logkve", "loglower", "logupper", "stirling",
-]  # fmt: skip
-
+# SymPy's own loggamma turns into log(gamma(z)) when z is whole. This one stays as it is.
+loggamma, log1p, expm1 = sp.symbols("loggamma log1p expm1", cls=sp.Function)
 stirling, logerfc, logi0e, logive, logkve, loglower, logupper = sp.symbols(
     "stirling logerfc logi0e logive logkve loglower logupper", cls=sp.Function
 )
 
 DEFINITIONS = {
+    loggamma: sp.loggamma,
     log1p: lambda x: sp.log(1 + x),
     expm1: lambda x: sp.exp(x) - 1,
     stirling: lambda x: sp.loggamma(x) - (x - sp.S.Half) * sp.log(x) + x - sp.log(2 * sp.pi) / 2,

@@ -179,6 +179,11 @@ class Lowering:
             return self._pieces(expr.args)
         if isinstance(expr, LogSumExp):
             return self._log_sum(expr)
+        if name == "log" and expr.args[0].is_Rational:
+            # An exact factorial can lie far beyond float64 while its logarithm does not.
+            twos = expr.args[0].p.bit_length() - expr.args[0].q.bit_length()
+            if abs(twos) > 1000:
+                return self.slot(sp.log(expr.args[0] / sp.Integer(2) ** twos) + twos * sp.log(2))
         if name == "zeta":
             return self._emit("zeta", *map(self.slot, (*expr.args, sp.S.One)[:2]))
         if name == "polygamma":

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import sympy as sp
-from sympy import besseli, besselk, erf, erfc, exp, gamma, log, loggamma, lowergamma, uppergamma
+from sympy import besseli, besselk, erf, erfc, exp, gamma, log, lowergamma, uppergamma
 from sympy.logic.boolalg import Boolean
 
 from birdsall.numeric.formulas import primitives as fn
+from birdsall.numeric.formulas.primitives import loggamma
 
 Binding = dict[sp.Expr, sp.Expr]
+Argument = Callable[[sp.Expr], sp.Expr | None]  # the argument of a factor, if it calls a given function
 u, v, d, p, q, rest = VARIABLES = sp.symbols("u v d p q rest", cls=sp.Dummy)
 
 _MOST_PAIRED = 24  # terms of one kind in a sum: the search for a pair is quadratic
@@ -50,23 +52,35 @@ def _factor_with_log_form(pattern: sp.Expr, expr: sp.Expr) -> Binding | None:
     return None
 
 
-def _multiples(function: type, expr: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Expr, sp.Expr]]:
-    """Each term of a sum that is a multiple of one call of `function`: (term, multiplier, argument)."""
-    for term in expr.args if expr.is_Add else ():
+def _loggamma_argument(factor: sp.Expr) -> sp.Expr | None:
+    if isinstance(factor, (loggamma, sp.loggamma)):
+        return factor.args[0]
+    if isinstance(factor, log) and isinstance(inner := factor.args[0], (gamma, sp.factorial)):
+        return inner.args[0] + int(isinstance(inner, sp.factorial))
+    return None
+
+
+def _log_argument(factor: sp.Expr) -> sp.Expr | None:
+    return factor.args[0] if isinstance(factor, log) and not isinstance(factor.args[0], _LOG_FORMS) else None
+
+
+def _multiples(argument: Argument, expr: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Expr, sp.Expr]]:
+    """Each term of a sum that is a multiple of one call of a function: (term, multiplier, argument)."""
+    for term in expr.args:
         factors = sp.Mul.make_args(term)
-        calls = [factor for factor in factors if isinstance(factor, function)]
+        calls = [factor for factor in factors if argument(factor) is not None]
         if len(calls) == 1:
-            yield term, sp.Mul(*(f for f in factors if f is not calls[0])), calls[0].args[0]
+            yield term, sp.Mul(*(f for f in factors if f is not calls[0])), argument(calls[0])
 
 
 def _terms(expr: sp.Expr) -> set[sp.Expr]:
     return set(sp.Add.make_args(expr))
 
 
-def _nearest_pair(function: type, expr: sp.Expr) -> Binding | None:
+def _nearest_pair(argument: Argument, expr: sp.Expr) -> Binding | None:
     """Of the terms p*f(v + d) and q*f(v) of a sum that would cancel for small d, those of simplest d."""
     found = []
-    for high, low in permutations(list(_multiples(function, expr))[:_MOST_PAIRED], 2):
+    for high, low in permutations(list(_multiples(argument, expr))[:_MOST_PAIRED], 2):
         step = high[2] - low[2]
         shared = {term for term in _terms(high[2]) & _terms(low[2]) if not term.is_number}
         falls = step.is_nonpositive or all(term.could_extract_minus_sign() for term in _terms(step))
@@ -88,11 +102,11 @@ def _spread(multiplier: sp.Expr) -> sp.Expr:
 
 
 def _opposite_loggammas(pattern: sp.Expr, expr: sp.Expr) -> Binding | None:
-    return _nearest_pair(loggamma, expr)
+    return _nearest_pair(_loggamma_argument, expr)
 
 
 def _opposite_logs(pattern: sp.Expr, expr: sp.Expr) -> Binding | None:
-    return _nearest_pair(log, expr)
+    return _nearest_pair(_log_argument, expr)
 
 
 @dataclass(frozen=True)

@@ -83,24 +83,24 @@ def logkve(order: Any, x: Any) -> Any:
 
 def loglower(shape: Any, x: Any) -> Any:
     """ln of the integral of t^(shape - 1) e^-t from 0 to x."""
-    whole = special.gammainc(shape, x)
-    tail = (x < 0.75 * shape) | (whole < 1e-290)
-    near, series = np.where(tail, x, 0.5 * shape), 1.0
-    for k in range(400, 0, -1):
-        series = 1 + series * near / (shape + k)
-    direct = np.where(near < 0.9 * shape, shape * np.log(near) - near + np.log(series / shape), np.nan)
-    trusted = (shape < 1e5) | (x > 1.1 * shape)
-    library = np.where(trusted, np.log(np.where(tail, 1.0, whole)) + special.gammaln(shape), np.nan)
-    return np.where(tail, direct, library)
+    tail = (x < shape - 4 * np.sqrt(shape)) | (x < 0.01 * shape)
+    near, fraction = np.where(tail, x, 0.01 * shape), 0.0
+    for k in range(60, 0, -1):
+        fraction = k * near / (shape - near + k + fraction)
+    direct = shape * np.log(near) - near - np.log(shape - near + fraction)
+    trusted = ~tail & ((shape < 1e6) | (x > shape + 4 * np.sqrt(shape)))
+    share = special.gammainc(np.where(trusted, shape, 1.0), np.where(trusted, x, 1.0))
+    return np.where(tail, direct, np.where(trusted, np.log(share) + special.gammaln(shape), np.nan))
 
 
 def logupper(shape: Any, x: Any) -> Any:
     """ln of the integral of t^(shape - 1) e^-t from x to infinity."""
-    tail = x > 1.1 * shape + 20
-    far, fraction = np.where(tail, x, 2 * shape + 20), 0.0
-    for k in range(100, 0, -1):
+    start = shape + 4 * np.sqrt(shape) + 2
+    tail = x > start
+    far, fraction = np.where(tail, x, start), 0.0
+    for k in range(60, 0, -1):
         fraction = k * ((shape - k) / (far - shape + 2 * k + 1 + fraction))
     direct = shape * np.log(far) - far - np.log(far - shape + 1 + fraction)
-    whole = special.gammaincc(shape, np.where(tail, shape, x))
-    trusted = ((shape < 1e5) | (x < 0.9 * shape)) & (whole > 1e-290)
-    return np.where(tail, direct, np.where(trusted, np.log(whole) + special.gammaln(shape), np.nan))
+    trusted = ~tail & ((shape < 1e6) | (x < shape - 4 * np.sqrt(shape)))
+    share = special.gammaincc(np.where(trusted, shape, 1.0), np.where(trusted, x, 1.0))
+    return np.where(tail, direct, np.where(trusted, np.log(share) + special.gammaln(shape), np.nan))
