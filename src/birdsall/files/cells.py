@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ Mark = Literal[".", ",", "likely .", "either"]
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?", ".", "\\n", "<na>"}
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_TYPED = str.maketrans("−－＋．，", "--+.,")  # typeset and full-width signs
 _SPELLINGS = {
     mark: re.compile(
         rf"[-+]?(\d*|[1-9]\d{{0,2}}([{other}'’\xa0\u202f]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?"
@@ -66,7 +68,7 @@ def readings(text: str) -> dict[str, float]:
     >>> readings("1,234"), readings("1.234,5")
     ({'.': 1234.0, ',': 1.234}, {',': 1234.5})
     """
-    text, found = text.strip().replace("−", "-"), {}
+    text, found = text.strip().translate(_TYPED), {}
     for mark, spelling in _SPELLINGS.items():
         if spelling.fullmatch(text):
             with suppress(ValueError):
@@ -125,7 +127,7 @@ def _label(cell: Any) -> str:
         cell = int(cell)  # a spreadsheet holds every number as a float
     if cell is None or (isinstance(cell, float) and np.isnan(cell)) or not str(cell).strip():
         raise CellError("the value is missing")
-    return str(cell).strip()
+    return unicodedata.normalize("NFC", str(cell).strip())
 
 
 def _fault(cell: Any, problem: str) -> CellError:

@@ -46,7 +46,7 @@ class DataFile:
     def __enter__(self) -> Self:
         with ExitStack() as resources:
             resources.enter_context(self._naming_the_file())
-            self.source = Source(self.path, resources)
+            self.source = Source(self.path, resources, self.request.hashed)
             self._table = _table_of(self.source, self.request)
             resources.callback(getattr(self._table.pieces, "close", list))
             self._resources = resources.pop_all()

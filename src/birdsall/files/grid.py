@@ -31,14 +31,17 @@ class Layout:
     sample: Sequence[Row]  # the first rows of data
 
     def mark(self, request: Request) -> Mark:
-        """The decimal mark: as given, or as the wanted columns show it, or else as any column does."""
+        """The decimal mark. Only the wanted columns themselves can show that 1.234 or 1,234 is a thousand."""
         if request.decimal:
             return request.decimal
-        for columns in (self.picks.used("number", "complex"), range(len(self.picks.names))):
-            cells = [row[index] for _, row in self.sample for index in columns if index < len(row)]
-            if shown := marks_shown(cells):
-                return "." if "." in shown else ","
-        return "either" if self.way == ";" else "likely ."
+        used = self.picks.used("number", "complex")
+        own = [cells[index] for _, cells in self.sample for index in used if index < len(cells)]
+        if shown := marks_shown(own):
+            return "." if "." in shown else ","
+        others = marks_shown(cell for _, cells in self.sample[:_JUDGED] for cell in cells)
+        if others == {","} and not any("." in str(cell) for cell in own):
+            return ","
+        return "either" if self.way == ";" and others != {"."} else "likely ."
 
 
 def is_blank(cells: Sequence[Any]) -> bool:
@@ -91,11 +94,13 @@ def _named(way: str, rows: Sequence[Row], request: Request) -> Layout | None:
     layout = None
     for place, (number, cells) in enumerate(filled[:HEADER_WITHIN]):
         # A title may happen to hold the names, so look on; but never past a row of data.
-        if (layout and _fits(cells, layout.picks)) or (len(cells) and all(map(is_number, cells)) and place):
+        if layout and _fits(cells, layout.picks):
             break
         try:
             picks = pick(request.columns, _names(cells, way), by_name=True)
         except NoSuchColumn:
+            if all(map(is_number, cells)):
+                break
             continue
         layout = Layout(way, number, cells, picks, filled[place + 1 :])
     return layout

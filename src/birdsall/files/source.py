@@ -45,8 +45,9 @@ class Source(io.RawIOBase):
     A regular file is hashed by a second thread, off the reader's path. A pipe is hashed as it passes.
     """
 
-    def __init__(self, path: str, resources: ExitStack) -> None:
-        self.path, self._resources, self._hash = path, resources, hashlib.sha256()
+    def __init__(self, path: str, resources: ExitStack, hashed: bool) -> None:
+        self.path, self._resources, self._hashed = path, resources, hashed
+        self._hash = hashlib.sha256()
         if path == "-" and sys.stdin is None:
             raise DataError("it is closed")
         self._file = sys.stdin.buffer if path == "-" else resources.enter_context(open(path, "rb"))  # noqa: SIM115
@@ -55,7 +56,7 @@ class Source(io.RawIOBase):
         self.fraction: float | None = None  # of the work done, where that is known
         self.magic = self._unread = self._file.read(8)
         self._ended, self._stop = False, threading.Event()
-        if self._size:
+        if self._size and hashed:
             again = resources.enter_context(open(path, "rb", buffering=0))  # noqa: SIM115
             self._hasher = threading.Thread(target=self._hash_file, args=(again,), daemon=True)
             self._hasher.start()
@@ -80,7 +81,7 @@ class Source(io.RawIOBase):
             size = self._file.readinto(view)  # type: ignore[attr-defined]
         if self._size:
             self.fraction = self._file.tell() / self._size
-        else:
+        elif self._hashed:
             self._hash.update(view[:size])
             self._ended = not size
         return size
@@ -97,8 +98,8 @@ class Source(io.RawIOBase):
         return path
 
     def sha256(self) -> str | None:
-        """The hash of the whole file, or None for a pipe that was left before its end."""
-        if self._size and self._stat:
+        """The hash of the whole file, or None if it was not asked for or a pipe was left before its end."""
+        if self._size and self._stat and self._hashed:
             self._hasher.join()
             now = os.fstat(self._file.fileno())
             if (now.st_size, now.st_mtime_ns) != (self._size, self._stat.st_mtime_ns):

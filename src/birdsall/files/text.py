@@ -144,13 +144,13 @@ def _arrow_piece(payload: bytes, before: int, ends: int, layout: Layout, mark: M
     names = [str(index) for index in range(max(len(first), len(picks.names)))]
     types = dict.fromkeys(names[len(picks.names) :], pa.null())
     for index in picks.used():
-        plain = (
-            index not in picks.used("label")
-            and mark != "either"
-            and index < len(first)
-            and readings(str(first[index]))
+        spelled = (
+            {} if index in picks.used("label") else readings("".join(map(str, first[index : index + 1])))
         )
-        types[names[index]] = pa.float64() if plain else pa.string()
+        if mark == "either":  # only whole numbers are beyond doubt
+            types[names[index]] = pa.int64() if spelled else pa.string()
+        else:
+            types[names[index]] = pa.float64() if spelled else pa.string()
     payload = _single_spaced(payload) if layout.way == " " else payload
     try:
         table = arrow_csv.read_csv(

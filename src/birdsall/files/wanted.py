@@ -32,6 +32,7 @@ class Request:
     decimal: Mark | None = None
     sheet: str | None = None
     encoding: str | None = None
+    hashed: bool = True
 
 
 @dataclass(frozen=True)

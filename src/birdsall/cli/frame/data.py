@@ -38,7 +38,7 @@ class Reading:
             f"{name} from {', '.join(found)}" for name, found in self.columns.items() if found != [name]
         ]
         what = f"{self.file}: {self.rows} row{'s' * (self.rows != 1)}" + "".join(f", {r}" for r in renamed)
-        return f"{shown(what)}\nSHA-256: {self.sha256 or 'unknown, since the input was left before its end'}"
+        return f"{shown(what)}\nSHA-256: {self.sha256 or 'not taken'}"
 
 
 def add_data(parser: argparse.ArgumentParser) -> None:
@@ -52,6 +52,9 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--decimal", choices=list(_MARKS), help="the decimal mark, if the file leaves it open")
     group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     group.add_argument("--encoding", metavar="NAME", help="of text with no byte-order mark (default: utf-8)")
+    group.add_argument(
+        "--no-hash", action="store_true", help="skip SHA-256, the slowest part of a binary read"
+    )
 
 
 def request_for(args: argparse.Namespace, rows: Domains) -> Request:
@@ -73,7 +76,9 @@ def request_for(args: argparse.Namespace, rows: Domains) -> Request:
         raise UsageError(f"--column: the model has no column {name!r}, only {', '.join(wanted)}{swapped}")
     if args.by is not None:
         wanted[GROUP] = Wanted(GROUP, (args.by,), "label")
-    return Request(tuple(wanted.values()), _MARKS.get(args.decimal), args.sheet, args.encoding)
+    return Request(
+        tuple(wanted.values()), _MARKS.get(args.decimal), args.sheet, args.encoding, not args.no_hash
+    )
 
 
 def read_files(paths: list[str], request: Request, take: Callable[[Chunk], int | None]) -> list[Reading]:
