@@ -1,0 +1,110 @@
+"""Formulas on arrays, in doubles or in Arb, behind one face."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from flint import arb
+
+from birdsall.derive.errors import AccuracyError
+from birdsall.numeric.formulas.balls import ball_function, ball_of
+from birdsall.numeric.formulas.enclosures import is_infinite
+from birdsall.numeric.formulas.floats import bounded, float_function
+from birdsall.numeric.quadrature.line.integrand import EPSILON, Array, Estimate, doubles
+
+# What a formula is given for one symbol: values and their errors. Balls carry their own.
+Column = tuple[Array, Array]
+Function = Callable[..., Sequence[Estimate]]
+
+MOST_BALLS = 2_000_000  # evaluations in one pass: about a minute
+_EXACT = np.zeros(())
+
+
+class Doubles:
+    resolution = EPSILON
+    zero = np.zeros(())
+
+    def column(self, number: Any) -> Column:
+        values, errors = bounded(number)
+        return np.asarray(values), np.asarray(errors)
+
+    def exactly(self, u: Array) -> Column:
+        return u, _EXACT
+
+    def position(self, u: Array, whole: bool) -> Column:
+        """A node, which was rounded when its offset was added to its anchor."""
+        return u, EPSILON * np.abs(u) * (u % 1 != 0) if whole else EPSILON * np.abs(u)
+
+    def bounded(self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol]) -> Function:
+        function = float_function(exprs, symbols)
+        return lambda *columns: [Estimate(np.asarray(value), error) for value, error in function(*columns)]
+
+    def rough(self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol]) -> Callable[..., Sequence[Array]]:
+        return float_function(exprs, symbols).values
+
+    def columns(self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol], given: Sequence[Any]) -> list[Column]:
+        return list(self.bounded(exprs, symbols)(*given))
+
+
+class Balls:
+    """Use it inside `precision(bits)`."""
+
+    zero = np.array(arb(0), object)
+
+    def __init__(self, bits: int) -> None:
+        self.resolution, self._left = max(2.0 ** (4 - bits), 1e-300), MOST_BALLS
+
+    def column(self, number: Any) -> Column:
+        return np.array(ball_of(number), object), _EXACT
+
+    def exactly(self, u: Array) -> Column:
+        return np.asarray(_MIDPOINTS(u), object), _EXACT
+
+    def position(self, u: Array, whole: bool) -> Column:
+        return self.exactly(u)
+
+    def columns(self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol], given: Sequence[Any]) -> list[Column]:
+        arrays = [values for values, _ in given]
+        self._left -= np.broadcast(_EXACT, *arrays[-8:]).size
+        if self._left < 0:
+            raise AccuracyError(
+                f"an integral needs more than {MOST_BALLS} evaluations beyond float64; ask for a wider tolerance"
+            )
+        function = ball_function(exprs, symbols)
+        shape = np.broadcast_shapes(*(array.shape for array in arrays))
+        points = zip(*(np.broadcast_to(array, shape).ravel().tolist() for array in arrays), strict=True)
+        balls = np.empty((int(np.prod(shape)), len(exprs)), object)
+        balls[:] = [function(*point) for point in (points if arrays else [()])] or None
+        return [(output.reshape(shape), _EXACT) for output in balls.T]
+
+    def bounded(self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol]) -> Function:
+        def function(*given: Column) -> list[Estimate]:
+            parts = (_SPLIT(balls) for balls, _ in self.columns(exprs, symbols, given))
+            return [Estimate(np.asarray(values, object), np.asarray(errors, float)) for values, errors in parts]
+
+        return function
+
+    def rough(self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol]) -> Callable[..., Sequence[Array]]:
+        function = self.bounded(exprs, symbols)
+        return lambda *given: [found.values for found in function(*given)]
+
+
+def rounded(estimate: Estimate) -> Estimate:
+    """The same numbers as doubles."""
+    values = doubles(estimate.values)
+    return Estimate(values, estimate.errors + np.abs(doubles(np.asarray(estimate.values - values))))
+
+
+def _split(ball: arb) -> tuple[arb | float, float]:
+    if ball.is_finite():
+        return ball.mid(), float(ball.rad())
+    return (float(ball), 0.0) if is_infinite(ball) else (np.nan, np.inf)
+
+
+_SPLIT = np.frompyfunc(_split, 1, 2)
+_MIDPOINTS = np.frompyfunc(lambda number: arb(number).mid(), 1, 1)
+
+Arithmetic = Doubles | Balls

@@ -1,0 +1,1 @@
+"""Integrals of exp(g(u)) over the whole real line, for many records at once. No SymPy is used here."""

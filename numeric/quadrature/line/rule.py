@@ -1,0 +1,40 @@
+"""ln of the integral of exp(g): by the quick rule where it vouches for itself, and else by panels."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from birdsall.numeric.quadrature.line.bell import bell
+from birdsall.numeric.quadrature.line.integrand import Array, Estimate, Line, doubles
+from birdsall.numeric.quadrature.line.panels import by_panels
+from birdsall.numeric.quadrature.line.peaks import Peaks, highest_peak
+
+
+def integrate_line(line: Line, tolerance: Array) -> Estimate:
+    peaks, at_marks = first_look(line)
+    result = Estimate(np.full(line.size, np.nan, peaks.heights.dtype), np.full(line.size, np.inf))
+    waiting = np.ones(line.size, bool)
+    if line.plain:
+        rows, found = bell(line, peaks, at_marks, tolerance)
+        result.values[rows], result.errors[rows], waiting[rows] = *found, False
+    if (rows := np.flatnonzero(waiting)).size:
+        result.values[rows], result.errors[rows] = by_panels(line, rows, seeds(line, peaks)[rows], tolerance)[0]
+    return result
+
+
+def first_look(line: Line) -> tuple[Peaks, Array]:
+    """The highest peak, and g at the marks. At a kink, that is the higher of its two sides."""
+    rows = np.arange(line.size)
+    present = np.abs(doubles(line.marks)) < line.far / 2
+    marks = np.where(present, line.marks, line.zero)
+    nudges = line.nudge(marks) * line.kinks[:, None]
+    heights = line.rough(rows, np.concatenate([marks + nudges, (marks - nudges)[line.kinks]]))
+    at_marks = heights[: len(marks)]
+    at_marks[line.kinks] = np.maximum(at_marks[line.kinks], heights[len(marks) :])
+    at_marks[~present] = -np.inf
+    return highest_peak(line, marks, at_marks), at_marks
+
+
+def seeds(line: Line, peaks: Peaks) -> Array:
+    """Where to start a survey: at the peak, or at the origin if there is none."""
+    return np.where(peaks.widths >= 0, peaks.positions, line.zero)

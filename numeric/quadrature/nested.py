@@ -1,0 +1,153 @@
+"""A plan run on numbers. Each level is a line whose integrand is the integral over the levels inside it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sympy as sp
+
+from birdsall.numeric.quadrature.arithmetic import Arithmetic, Column, rounded
+from birdsall.numeric.quadrature.line.crossings import crossings
+from birdsall.numeric.quadrature.line.integrand import EPSILON, Array, Estimate, Line, doubles, is_known
+from birdsall.numeric.quadrature.line.rule import integrate_line
+from birdsall.numeric.quadrature.line.sums import sum_line
+from birdsall.numeric.quadrature.plans.plan import Level, Plan
+from birdsall.numeric.quadrature.plans.supplied import called
+
+RECORDS = 4096  # at a time
+NODES = 1 << 15  # at a time, so that the temporaries stay in the cache
+SEARCH_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Records:
+    """The constants and the outer positions of `size` lines. A column has one entry for each, or one for all."""
+
+    plan: Plan
+    arithmetic: Arithmetic
+    columns: Sequence[Column]
+    size: int
+
+    @property
+    def depth(self) -> int:
+        return len(self.columns) - len(self.plan.constants)
+
+    @property
+    def level(self) -> Level:
+        return self.plan.levels[self.depth]
+
+    def symbols(self, more: int = 0) -> list[sp.Symbol]:
+        return [*self.plan.constants.values(), *(level.u for level in self.plan.levels[: self.depth + more])]
+
+    def only(self, rows: Array) -> Records:
+        columns = [(_taken(values, rows), _taken(errors, rows)) for values, errors in self.columns]
+        return Records(self.plan, self.arithmetic, columns, rows.size)
+
+    def inner(self, rows: Array, positions: Array) -> Records:
+        """One record for each of the positions (m, k), flattened."""
+        spread = np.broadcast_to(positions, (len(positions), rows.size)).ravel()
+        outer = self.only(np.tile(rows, len(positions)))
+        column = self.arithmetic.position(spread, bool(self.level.ends))
+        return Records(self.plan, self.arithmetic, [*outer.columns, column], outer.size)
+
+    def computed(self, exprs: Sequence[sp.Expr]) -> Array:
+        """(expressions, size)"""
+        found = np.empty((len(exprs), self.size), self.arithmetic.zero.dtype)
+        if exprs:
+            for index, values in enumerate(self.arithmetic.rough(exprs, self.symbols())(*self.columns)):
+                found[index] = values
+        return found
+
+    def integral(self, tolerance: Array) -> Estimate:
+        """Over this level and those inside it."""
+        result = Estimate(np.empty(self.size, self.arithmetic.zero.dtype), np.empty(self.size))
+        level = self.level
+        for start in range(0, self.size, RECORDS):
+            rows = np.arange(start, min(start + RECORDS, self.size))
+            some, allowed = self.only(rows), tolerance[rows]
+            line = some.line(allowed / 2)
+            if level.ends:
+                lows, highs = some.computed(level.ends)
+                found = sum_line(line, lows, highs, level.smooth, allowed)
+            else:
+                found = integrate_line(line, allowed)
+            result.values[rows], result.errors[rows] = found
+        # Adding the peak's height has rounded the answer.
+        size = np.nan_to_num(np.abs(doubles(result.values)), posinf=0.0)
+        return Estimate(result.values, result.errors + 2 * self.arithmetic.resolution * size + EPSILON * np.minimum(size, 40))
+
+    def line(self, tolerance: Array) -> Line:
+        """This level's integrand. `tolerance` is for the integrals inside it."""
+        level, innermost = self.level, self.depth == len(self.plan.levels) - 1
+
+        def within(rows: Array, positions: Array, allowed: Array) -> Estimate:
+            found = self.inner(rows, positions).integral(np.tile(allowed, len(positions)))
+            return Estimate(*(part.reshape(len(positions), rows.size) for part in found))
+
+        def bounded(rows: Array, positions: Array) -> Estimate:
+            return self.integrand(rows, positions) if innermost else within(rows, positions, tolerance[rows])
+
+        def rough(rows: Array, positions: Array) -> Array:
+            if innermost and not self.plan.supplied:
+                return self._rough_integrand(rows, positions)
+            allowed = np.full(rows.size, SEARCH_TOLERANCE)
+            found = self.integrand(rows, positions) if innermost else within(rows, positions, allowed)
+            return np.where(is_known(found), found.values, -np.inf)
+
+        solved = [mark for mark in level.marks if mark.solved]
+        places, kinds = [self.computed([mark.where for mark in solved])], solved
+        for mark in level.marks:
+            if not mark.solved:
+                places.append(self._crossings(mark.where))
+                kinds = kinds + [mark] * len(places[-1])
+        kinks, guesses = np.array([(mark.kink, mark.guess) for mark in kinds], bool).reshape(-1, 2).T
+        shape = (np.concatenate(places), kinks, guesses, level.plain, level.logarithmic)
+        return Line(self.size, rough, bounded, *shape, self.arithmetic.resolution, self.arithmetic.zero)
+
+    def _crossings(self, expr: sp.Expr) -> Array:
+        def function(rows: Array, positions: Array) -> Array:
+            return self.inner(rows, positions).computed([expr]).reshape(len(positions), rows.size)
+
+        return crossings(function, self.size, self.level.logarithmic, self.arithmetic.zero)
+
+    def _blocks(self, rows: Array, positions: Array) -> list[tuple[slice, list[Column], Array]]:
+        width = max(1, NODES // max(1, len(positions)))
+        parts = (slice(start, start + width) for start in range(0, rows.size * bool(len(positions)), width))
+        shared = positions.shape[1] == 1
+        return [(p, list(self.only(rows[p]).columns), positions if shared else positions[:, p]) for p in parts]
+
+    def integrand(self, rows: Array, positions: Array) -> Estimate:
+        plan, shape = self.plan, (len(positions), rows.size)
+        arguments = [argument for _, own in plan.supplied for argument in own]
+        function = self.arithmetic.bounded([plan.log_integrand, plan.inside, *arguments], self.symbols(1))
+        result = Estimate(np.empty(shape, self.arithmetic.zero.dtype), np.empty(shape))
+        for part, columns, u in self._blocks(rows, positions):
+            (values, errors), inside, *points = function(*columns, self.arithmetic.position(u, bool(self.level.ends)))
+            outside = (doubles(inside.values) == 0) & (inside.errors < 0.25)
+            for supplied, own in plan.supplied:
+                given = [rounded(point) for point in points[: len(own)]]
+                extra, points = called(supplied, given), points[len(own) :]
+                outside = outside | (extra.values == -np.inf)
+                values, errors = values + extra.values, errors + extra.errors
+            if plan.inside != 1 or plan.supplied:
+                values = np.where(outside, -np.inf, values)
+                errors = np.where(outside, 0.0, np.where(inside.errors < 0.25, errors, np.inf))
+            # Only an integral that diverges may say +inf.
+            result.values[:, part] = np.where(doubles(values) == np.inf, np.nan, values)
+            result.errors[:, part] = errors
+        return result
+
+    def _rough_integrand(self, rows: Array, positions: Array) -> Array:
+        function = self.arithmetic.rough([self.plan.log_integrand, self.plan.inside], self.symbols(1))
+        result = np.empty((len(positions), rows.size), self.arithmetic.zero.dtype)
+        for part, columns, u in self._blocks(rows, positions):
+            values, inside = function(*columns, self.arithmetic.exactly(u))
+            result[:, part] = values if self.plan.inside == 1 else np.where(doubles(inside) > 0, values, -np.inf)
+        result[~(doubles(result) < np.inf)] = -np.inf
+        return result
+
+
+def _taken(array: Array, rows: Array) -> Array:
+    return array[rows] if array.ndim else array
