@@ -22,7 +22,7 @@ from birdsall.derive.time_limit import TimeUp, time_limit
 from birdsall.proofs_checks.outcome import Outcome
 from birdsall.proofs_checks.reference.arithmetic import UNDEFINED, Arithmetic, Doubles, NotReal
 from birdsall.proofs_checks.reference.calculator import Calculator
-from birdsall.proofs_checks.reference.integrator import WIDEST_ERROR, Integrator, switches
+from birdsall.proofs_checks.reference.integrator import Integrator, dimensions, switches
 from birdsall.proofs_checks.reference.points import Point, Sampler, Spread, shown
 
 RULE_SECONDS = 2.0
@@ -74,9 +74,12 @@ def _nonnegative(factor: sp.Expr, domains: Domains) -> bool:
     return is_nonnegative(factor, domains)
 
 
-def mass_is_one(formula: sp.Expr, over: Domains, given: Domains, values: Values) -> Outcome:
-    """For every value of the symbols in `given`."""
+def mass_is_one(formula: sp.Expr, over: Domains, given: Domains, values: Values, thorough: bool = False) -> Outcome:
+    """For every value of the symbols in `given`. If `thorough`, quadrature may contradict even a proof."""
     found, proved = _by_rules(formula, tuple(over.items()), tuple(given.items()))
+    if proved and thorough and dimensions(over) < 3 and (point := Sampler().point(given, {}, "gentle")) is not None:
+        if (mass := _by_reference(formula, over, point)) is not None and abs(mass - 1) > 1e-6:
+            return Outcome("undecided", f"the rules give 1, but quadrature gives {mass:.9g} at {shown(point)}")
     if proved:
         return Outcome("proved", f"by the integral rules: {', '.join(found.rules)}")
     closed = not found.log_value.has(LogIntegral)
@@ -171,7 +174,7 @@ def _by_kernels(found: Integrated, point: Values) -> float | None:
 def _by_reference(formula: sp.Expr, over: Domains, point: Values) -> float | None:
     with suppress(TimeUp, AccuracyError, *UNDEFINED), time_limit(RULE_SECONDS):
         area = Integrator(Arithmetic(15)).area(formula, over, point)
-        return float(area.value) if area.relative_error < WIDEST_ERROR / 1000 else None
+        return float(area.value) if area.relative_error < 1e-9 else None
     return None
 
 

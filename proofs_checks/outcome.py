@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from birdsall.derive.errors import AccuracyError
@@ -11,7 +11,11 @@ from birdsall.derive.time_limit import TimeUp, time_limit
 
 Status = Literal["proved", "checked numerically", "failed", "undecided"]
 
-SECONDS = 30.0  # for each obligation
+SECONDS = 60.0  # for each obligation
+
+
+class LeftOut(Exception):
+    """A cross-check does not apply to this model or this machine. The report says so."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,17 @@ class Report:
 
     title: str
     obligations: tuple[Obligation, ...]
+    left_out: Mapping[str, str] = field(default_factory=dict)  # the cross-checks that were not made, and why
+
+    @classmethod
+    def of(cls, title: str, tasks: Iterable[Task], seconds: float = SECONDS) -> Report:
+        obligations, left_out = [], {}
+        for task in list(tasks):  # a malformed claim is refused before any work is done
+            try:
+                obligations.append(task.run(seconds))
+            except LeftOut as why:
+                left_out[task.name] = str(why)
+        return cls(title, tuple(obligations), left_out)
 
     @property
     def passed(self) -> bool:
@@ -87,7 +102,8 @@ class Report:
         return f"{'Passed' if self.passed else 'NOT passed'}: {counts}."
 
     def to_json(self) -> dict[str, Any]:
-        return {"title": self.title, "passed": self.passed, "obligations": list(map(asdict, self.obligations))}
+        obligations = list(map(asdict, self.obligations))
+        return {"title": self.title, "passed": self.passed, "obligations": obligations, "left_out": dict(self.left_out)}
 
     def __str__(self) -> str:
         names = max(len(item.name) for item in self.obligations)
@@ -97,6 +113,8 @@ class Report:
             lines.append(f"  {item.name:{names}}  {item.result:{results}}  {item.statement}")
             if not item.passed:
                 lines += [f"      {line}" for line in item.detail.splitlines()]
-        return "\n".join([*lines, self.summary])
+        lines += [f"  {name} was left out: {why}" for name, why in self.left_out.items()]
+        # A name comes from a file, and a terminal would obey its control characters.
+        return "\n".join(line if line.isprintable() else repr(line)[1:-1] for line in [*lines, self.summary])
 
     __repr__ = __str__

@@ -103,12 +103,11 @@ def _determinant(log_density: sp.Expr, grid: Grid, constants: Point, bits: int) 
 
     from birdsall.numeric.formulas.balls import ball_function, precision
 
-    function = ball_function(log_density)
+    symbols = [*constants, *grid[0][0], *grid[1][0]]
+    function = ball_function([log_density], symbols)
     with precision(bits):
-        logs = [
-            [function({s: arb(v) for s, v in (constants | row | unknown).items()}) for unknown in grid[1]]
-            for row in grid[0]
-        ]
+        points = [[constants | row | unknown for unknown in grid[1]] for row in grid[0]]
+        logs = [[function(*(arb(point[s]) for s in symbols))[0] for point in line] for line in points]
         ball = arb_mat(_centred(logs)).det()
         return str(ball.str(6)) if ball.is_finite() and not ball.is_zero() and ball.rel_accuracy_bits() > 30 else None
 

@@ -35,7 +35,7 @@ def screen(derivation: Derivation) -> None:
             raise ModelError(f"{key}: {result.detail}. {_ADVICE.get(task.name, 'Mend the formula or its domains.')}")
 
 
-def model_tasks(derivation: Derivation) -> Iterator[Task]:
+def model_tasks(derivation: Derivation, thorough: bool = False) -> Iterator[Task]:
     """What must hold of the model itself, before anything is derived from it."""
     spec = derivation.spec
     values = spec.values
@@ -43,7 +43,7 @@ def model_tasks(derivation: Derivation) -> Iterator[Task]:
     yield Task("density sign", "the density is never negative", partial(never_negative, spec.density, domains, values))
     if spec.normalised:
         given = {symbol: domain for symbol, domain in domains.items() if symbol not in spec.observed}
-        attempt = partial(mass_is_one, spec.density, spec.observed, given, values)
+        attempt = partial(mass_is_one, spec.density, spec.observed, given, values, thorough)
         yield Task("density mass", "the density has mass 1 for all parameters", attempt)
     if spec.prior is None:
         return
@@ -51,7 +51,7 @@ def model_tasks(derivation: Derivation) -> Iterator[Task]:
     given = {symbol: domain for symbol, domain in domains.items() if symbol not in spec.unknown}
     yield Task("prior sign", "the prior is never negative", partial(never_negative, spec.prior, domains, values))
     if spec.prior_key == "prior":
-        attempt = partial(mass_is_one, spec.prior, spec.unknown, given, values)
+        attempt = partial(mass_is_one, spec.prior, spec.unknown, given, values, thorough)
         yield Task("prior mass", "the prior has mass 1 for all hyperparameters", attempt)
     if spec.prior_key == "prior_kernel":
         yield Task("prior is proper", "the prior kernel has a finite mass", partial(_proper, derivation, given))

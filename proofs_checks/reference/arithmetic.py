@@ -74,9 +74,9 @@ class Doubles(Arithmetic):
 
     reach = 700.0
 
-    def __init__(self) -> None:
+    def __init__(self, digits: int = DOUBLE_DIGITS) -> None:
         super().__init__(0)
-        self.digits = DOUBLE_DIGITS
+        self.digits = digits
 
     def number(self, value: Any) -> Number:
         return float(value)

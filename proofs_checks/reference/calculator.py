@@ -31,7 +31,7 @@ _PLAIN: dict[type, Callable[..., Any]] = {
     sp.Or: lambda *truths: any(truths),
     sp.ITE: lambda test, yes, no: yes if test else no,
 }
-_RENAMED = {"ceiling": "ceil", "polygamma": "psi", "LambertW": "lambertw"}
+_RENAMED = {"Erfc": "erfc", "ceiling": "ceil", "polygamma": "psi", "LambertW": "lambertw"}
 
 
 class _Constant:

@@ -14,9 +14,10 @@ from birdsall.proofs_checks.reference.calculator import Calculator, Function, Va
 from birdsall.proofs_checks.reference.line import Area, Height, integral, roots, summed
 
 DIGITS = 50
-MOST_DIMENSIONS = 2
+NESTED_DIGITS = {2: 9, 3: 3}  # by the number of variables
+MOST_DIMENSIONS = max(NESTED_DIGITS)
 MOST_COMPONENTS = 64
-WIDEST_ERROR = 1e-6  # an integral that is less sure than this says nothing
+WIDEST_ERROR = 1e-3  # an integral that is less sure than this says nothing
 
 
 class Integrator(Calculator):
@@ -55,7 +56,7 @@ class Integrator(Calculator):
         if key not in self._areas:
             if dimensions(limits) > MOST_DIMENSIONS:
                 raise AccuracyError(f"the cross-check integrates over at most {MOST_DIMENSIONS} variables")
-            worker = self if dimensions(limits) < 2 else Integrator(Doubles())
+            worker = self if dimensions(limits) < 2 else Integrator(Doubles(NESTED_DIGITS[dimensions(limits)]))
             total = Area(self.arithmetic.mp.zero, self.arithmetic.mp.zero)
             for component in _components(expr, limits):
                 total = total.plus(worker._nested(component, list(limits.items()), point)({}))
@@ -162,7 +163,7 @@ def _components(expr: sp.Expr, limits: Domains) -> Iterator[sp.Expr]:
         factors = list(sp.Mul.make_args(waiting.pop()))
         for index, factor in enumerate(factors):
             terms = _terms(factor) if factor.has(*limits) else []
-            if len(terms) > 1 and (count + len(terms) <= MOST_COMPONENTS or factor.has(sp.DiracDelta)):
+            if terms and (count + len(terms) <= MOST_COMPONENTS or factor.has(sp.DiracDelta)):
                 waiting += [sp.Mul(*factors[:index], term, *factors[index + 1 :]) for term in terms]
                 count += len(terms) - 1
                 break
@@ -176,6 +177,8 @@ def _terms(factor: sp.Expr) -> list[sp.Expr]:
         for mixture in (part for part in parts if isinstance(part, LogSumExp)):
             rest = factor.args[0] - mixture
             return [weight * sp.exp(rest + log, evaluate=False) for weight, log in mixture.pairs]
+        for spike in (part for part in parts if isinstance(part, sp.log) and part.has(sp.DiracDelta)):
+            return [spike.args[0] * sp.exp(factor.args[0] - spike, evaluate=False)]
     peaked = factor.has(sp.exp, sp.DiracDelta) or any(not power.exp.is_Number or abs(power.exp) > 8 or power.exp < 0 for power in factor.atoms(sp.Pow))
     # A difference stays whole, since its terms may diverge one by one.
     whole = any(term.could_extract_minus_sign() for term in factor.args) if factor.is_Add else True

@@ -74,7 +74,7 @@ def integral(integrand: Integrand, low: Number, high: Number, arithmetic: Arithm
     def level(u: Number) -> Number:
         return found.log if (found := height(u)) else -math.inf
 
-    grid = list(_SCAN)
+    grid = list(_SCAN) if arithmetic.digits > 5 else [-4.0, -1.5, 0.0, 1.5, 4.0]
     while (best := max(grid, key=level)) in (grid[0], grid[-1]) and level(best) > -math.inf:
         grid = sorted([*grid, 2 * best])
     if level(best) == -math.inf:
@@ -127,7 +127,7 @@ def _trapezoid(
             while found := node(t):
                 u, last, error = found
                 terms.append(last)
-                inherited += step * abs(last) * min(error, 1e30)
+                inherited += step * abs(last) * min(error, 1.0)
                 if abs(last) < tolerance * width / 100 and not seen[0] <= u <= seen[1]:
                     break
                 t += direction * step

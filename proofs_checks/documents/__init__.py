@@ -1,0 +1,1 @@
+"""A checked derivation on paper: certificates for machines, and reports for referees."""

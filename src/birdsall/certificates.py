@@ -1,0 +1,63 @@
+"""Checks of a model or a detector, as files: certificates, and reports for a reader."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+
+from birdsall.derive.errors import DataError, ModelError
+from birdsall.derive.language.keys import plain_keys
+from birdsall.derive.records import Derivation
+from birdsall.detector import Detector
+from birdsall.files.atomic import write_atomically
+from birdsall.model import LARGEST_FILE, Model
+from birdsall.proofs_checks.check import check, check_pair
+from birdsall.proofs_checks.documents.certificate import certificate, models_in, recheck
+from birdsall.proofs_checks.documents.writeup import as_latex_document, as_markdown
+from birdsall.proofs_checks.outcome import SECONDS, Report
+
+WRITERS = {".md": as_markdown, ".tex": as_latex_document}
+
+
+def report_on(subject: Model | Detector, kernels: bool = True, seconds: float = SECONDS) -> Report:
+    """The outcome of every obligation. `seconds` limits each; `kernels=False` leaves the compilers out."""
+    if isinstance(subject, Model):
+        return check(subject.derivation, kernels, seconds)
+    return check_pair(subject.ratio, subject.signal.derivation, subject.noise.derivation, kernels, seconds)
+
+
+def _derivations(subject: Model | Detector) -> list[Derivation]:
+    models = [subject] if isinstance(subject, Model) else [subject.signal, subject.noise]
+    return [model.derivation for model in models]
+
+
+def write_certificate(subject: Model | Detector, path: str | os.PathLike[str], report: Report | None = None) -> None:
+    """Write the JSON record. The checks are made now, unless their report is given."""
+    ratio = None if isinstance(subject, Model) else subject.ratio
+    document = certificate(report_on(subject) if report is None else report, _derivations(subject), ratio)
+    write_atomically(path, json.dumps(document, indent=2) + "\n")
+
+
+def write_report(subject: Model | Detector, path: str | os.PathLike[str], report: Report | None = None) -> None:
+    """Write the derivation and its checks as Markdown (.md) or LaTeX (.tex)."""
+    if (writer := WRITERS.get(Path(path).suffix.lower())) is None:
+        raise DataError(f"{path}: a report's name must end in {' or '.join(WRITERS)}")
+    write_atomically(path, writer(_derivations(subject), subject.steps, report_on(subject) if report is None else report))
+
+
+def check_certificate(path: str | os.PathLike[str], kernels: bool = True, seconds: float = SECONDS) -> Report:
+    """Redo a certificate's work from its own formulas. A file that is not a certificate is a DataError."""
+    try:
+        if os.stat(path).st_size > LARGEST_FILE:
+            raise DataError(f"a certificate may have at most {LARGEST_FILE} bytes")
+        document = json.loads(Path(path).read_text("utf-8-sig"))
+    except OSError as error:
+        raise DataError(f"{path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{path}: this is not valid JSON: {error}") from None
+    try:
+        derivations = [Model(**plain_keys(keys)).derivation for keys in models_in(document)]
+        return recheck(document, derivations, kernels, seconds)
+    except (DataError, ModelError) as error:
+        raise DataError(f"{path}: {error}") from None
