@@ -25,6 +25,11 @@ class RowError(DataError):
         within = f"record {', '.join(map(str, record))}, " if record else ""
         super().__init__(f"column {column!r}, {within}row {row} (counting from 0): {problem}")
 
+    def moved(self, offset: Sequence[int]) -> RowError:
+        """The same fault, in data of which these were the part that starts at `offset`."""
+        place = [index + shift for index, shift in zip((*self.record, self.row), offset, strict=True)]
+        return RowError(self.column, place, self.problem)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return RowError, (self.column, (*self.record, self.row), self.problem)
 
@@ -106,7 +111,13 @@ def _double(name: str, place: Sequence[int], cell: Any) -> float:
 
 
 def align(columns: Mapping[str, Array]) -> list[Array]:
-    """Views of one shape, whose last axis is time. Single numbers and leading axes broadcast."""
+    """Views of one shape, whose last axis is time."""
+    shape = common_shape(columns)
+    return [array if array.shape == shape else np.broadcast_to(array, shape) for array in columns.values()]
+
+
+def common_shape(columns: Mapping[str, Any]) -> tuple[int, ...]:
+    """Single numbers and leading axes broadcast."""
     # A list of one number beside a longer list is far more often a slip than a constant.
     lengths = {array.shape[-1] for array in columns.values() if array.ndim == 1}
     try:
@@ -116,7 +127,7 @@ def align(columns: Mapping[str, Array]) -> list[Array]:
     if shape is None or lengths - {shape[-1]}:
         shapes = ", ".join(f"{name} has {_extent(array)}" for name, array in columns.items())
         raise DataError(f"the columns do not line up: {shapes}")
-    return [array if array.shape == shape else np.broadcast_to(array, shape) for array in columns.values()]
+    return shape
 
 
 def _extent(array: Array) -> str:

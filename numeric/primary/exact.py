@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import sympy as sp
 from flint import arb
@@ -16,8 +16,8 @@ from birdsall.numeric.primary.state import COMBINE, SUM_BITS, State
 from birdsall.numeric.primary.support import checked_doubles, limits_of
 
 TERM_BITS = 256
-_NARROW = arb(2) ** -128  # a term with a larger radius is computed again, at more bits
-_CHUNK = 4096
+NARROW = arb(2) ** -128  # a term with a larger radius is computed again, at more bits
+_CHUNK, _CHECKED = 2**12, 2**16  # rows at a time, as balls and as doubles
 
 
 class ExactSums:
@@ -57,6 +57,19 @@ class ExactSums:
                 state = state.merge(State(dict(zip(self.statistics, terms, strict=True))))
                 yield state
 
+    def validate(self, columns: Sequence[Array], place: Callable[[int, int], Sequence[int]]) -> None:
+        """Raise for the first invalid row of (record, step) columns. `place` finds it in the caller's data."""
+        records, length = columns[0].shape
+        height = max(1, _CHECKED // length)
+        for top in range(0, records, height):
+            for left in range(0, length, _CHECKED):
+                try:
+                    part = [column[top : top + height, left : left + _CHECKED] for column in columns]
+                    checked_doubles(self.limits, self.values, part)
+                except RowError as error:
+                    found = place(top + error.record[0], left + error.row)
+                    raise RowError(error.column, found, error.problem) from None
+
     def _chunks(self, columns: Sequence[Array], place: Sequence[int]) -> Iterator[list[Sequence[arb]]]:
         """The terms of each row, a few thousand rows at a time."""
         for start in range(0, len(columns[0]), _CHUNK):
@@ -74,7 +87,7 @@ class ExactSums:
     def _narrow_terms(self, row: Sequence[float], index: int) -> Sequence[arb]:
         terms: Sequence[arb] = self._terms(*self._constants, *map(arb, row))
         for term in terms:
-            if not term.is_exact() and not term.rad() < _NARROW:
+            if not term.is_exact() and not term.rad() < NARROW:
                 break
         else:
             return terms

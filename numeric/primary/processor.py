@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import sympy as sp
@@ -12,22 +13,36 @@ from birdsall.derive.nodes import Statistic
 from birdsall.derive.records import Domains
 from birdsall.numeric.primary.columns import Array, align, read_columns
 from birdsall.numeric.primary.exact import ExactSums
+from birdsall.numeric.primary.ledger import Ledger, ledger_of
+from birdsall.numeric.primary.one_row import one_row_adder
+from birdsall.numeric.primary.partitioned import is_partitioned, partitioned_state
 from birdsall.numeric.primary.state import State
 
 
 class Primary:
-    """Validates rows and adds them to a state. `values` holds numbers for the constants in the terms."""
+    """Validates rows and adds them to a state. `values` holds numbers for the constants in the terms.
+
+    A job goes to the kernels or to Arb by its size, unless `compiled` says which.
+    """
 
     def __init__(
-        self, statistics: Sequence[Statistic], rows: Domains, values: Mapping[sp.Symbol, float]
+        self,
+        statistics: Sequence[Statistic],
+        rows: Domains,
+        values: Mapping[sp.Symbol, float],
+        compiled: bool | None = None,
     ) -> None:
-        self.statistics, self.rows, self.values = tuple(statistics), rows, values
+        self.statistics, self.rows, self.values, self.compiled = tuple(statistics), rows, values, compiled
         self.names = tuple(symbol.name for symbol in rows)
         self.exact = ExactSums(statistics, rows, values)
         self.empty = self.exact.empty
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Primary, (self.statistics, dict(self.rows), dict(self.values))
+        return Primary, (self.statistics, dict(self.rows), dict(self.values), self.compiled)
+
+    @cached_property
+    def _add_one(self) -> Callable[[State, Any], State | None]:
+        return one_row_adder(self.exact)
 
     def columns(self, data: Any) -> list[Array]:
         """The data as arrays of one shape, in the order of `rows`. The last axis is time."""
@@ -35,10 +50,29 @@ class Primary:
 
     def add(self, state: State, data: Any) -> State:
         """The state after one more record, or one more row."""
+        if after := self._add_one(state, data):
+            return after
+        if is_partitioned(data):
+            return state.merge(partitioned_state(self, data))
         columns = self.columns(data)
         if columns[0].ndim > 1:
             raise DataError(f"one record has one axis, but these data have the shape {columns[0].shape}")
-        return self.add_columns(state, columns)
+        if not self.compiles(ledger_of(self.statistics), len(columns[0])):
+            return self.exact.add(state, columns)
+        from birdsall.numeric.compiled.accumulators import FULL
+        from birdsall.numeric.compiled.record import record_state
 
-    def add_columns(self, state: State, columns: Sequence[Array]) -> State:
-        return self.exact.add(state, columns)
+        # The state outlives its rows, and cannot know what will be asked of it, so it gets the finest pass.
+        return state.merge(record_state(self.exact, columns, FULL))
+
+    def compiles(self, ledger: Ledger, rows: int, results: int = 0) -> bool:
+        """Whether a job of this size goes to the kernels. Only then is numba imported."""
+        wanted = ledger.worth_compiling(rows, results) if self.compiled is None else self.compiled
+        return wanted and rows > 0 and self.can_compile
+
+    @cached_property
+    def can_compile(self) -> bool:
+        """Whether the kernels have every function that the terms use."""
+        from birdsall.numeric.compiled.calls import can_compile
+
+        return can_compile(self.exact)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -58,6 +59,18 @@ class State:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpack_state, ({key: _pack(ball) for key, ball in self.values.items()},)
+
+
+def as_words(ball: arb, count: int) -> list[float]:
+    """`count` doubles, largest first, and then a bound on how far their sum is from any point of the ball."""
+    if not ball.is_finite():
+        return [float(ball), *[0.0] * (count - 1), 0.0 if ball.is_exact() and not ball.is_nan() else math.inf]
+    words = []
+    with precision(SUM_BITS):
+        for _ in range(count):
+            words.append(float(ball))
+            ball = ball - words[-1]
+        return [*words, 0.0 if ball.is_zero() else math.nextafter(float(ball.abs_upper()), math.inf)]
 
 
 def _pack(ball: arb | arb_mat) -> Any:

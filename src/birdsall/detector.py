@@ -25,6 +25,7 @@ from birdsall.numeric.primary.state import State
 
 if TYPE_CHECKING:
     from birdsall.posterior import Posterior
+    from birdsall.proofs_checks.check import Report
 
 _DIVERGES = "the evidence under an improper prior diverges on these data: it needs {}"
 
@@ -108,6 +109,12 @@ class Detector:
             evidences.append(model.log_evidence.xreplace(names))
         # One formula, because the two evidences may be far larger than their difference.
         return float(evaluate(evidences[0] - evidences[1], inputs, self.tolerance))
+
+    def check(self) -> Report:
+        """Prove what was derived for the pair, and cross-check its kernels at 50 digits."""
+        from birdsall.proofs_checks.check import check_pair
+
+        return check_pair(self.ratio, self.signal.derivation, self.noise.derivation)
 
     def with_priors(
         self, signal: Mapping[str, Any] | None = None, noise: Mapping[str, Any] | None = None

@@ -1,0 +1,216 @@
+"""One statistic, accumulated in each lane.
+
+A total is the exact sum of a few doubles, its words, to within an error bound. Each word after the first
+collects what the additions to the one before it rounded away.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import sympy as sp
+
+from birdsall.derive.nodes import Indicator, Statistic
+from birdsall.numeric.compiled.arithmetic import FLOAT_BITS, TINY, UNIT, Bounded
+from birdsall.numeric.compiled.simd import elementary
+from birdsall.numeric.compiled.simd.lanes import (
+    Lanes,
+    Real,
+    Variable,
+    fma,
+    is_constant,
+    lanes,
+    minimum,
+    where,
+)
+from birdsall.numeric.compiled.simd.pairs import Pair, head, pair, two_sum
+
+
+@dataclass(frozen=True)
+class Tier:
+    """How finely a pass works: the bits of its functions, and the words of its sums."""
+
+    bits: int
+    words: int
+
+    @property
+    def paired(self) -> bool:
+        return self.bits > FLOAT_BITS
+
+
+PLAIN, COMPENSATED, WIDE, FULL = Tier(FLOAT_BITS, 1), Tier(FLOAT_BITS, 2), Tier(75, 2), Tier(100, 3)
+Total = tuple[list[Real], Real]  # words, error
+
+
+def is_tally(statistic: Statistic) -> bool:
+    return bool(statistic.term == 1 or isinstance(statistic.term, Indicator))
+
+
+def operands(statistic: Statistic, tier: Tier, running: bool) -> tuple[sp.Expr, ...]:
+    """What to compute of each row: the term, its two factors, or the argument of its logarithm."""
+    term = statistic.term
+    if kind_of(statistic, running) is LogSum:
+        return (term.args[0],)
+    if statistic.reduction == "sum" and not tier.paired and not term.has(Indicator):
+        if term.is_Pow and term.exp == 2:
+            return term.base, term.base
+        if term.is_Mul and not any(factor.is_Pow and factor.exp.is_negative for factor in term.args):
+            return tuple(term.as_two_terms())
+    return (term,)
+
+
+def kind_of(statistic: Statistic, running: bool) -> type[Sum | Extreme]:
+    if statistic.reduction != "sum":
+        return Extreme
+    # The logarithm of a gamma function or an exponential has a better form than its argument has.
+    plain_log = statistic.term.atoms(sp.Function) - statistic.term.atoms(sp.Abs) == {statistic.term}
+    return LogSum if isinstance(statistic.term, sp.log) and plain_log and not running else Sum
+
+
+class Sum:
+    """A compensated sum of at most `steps` terms, after `start`."""
+
+    def __init__(self, statistic: Statistic, tier: Tier, start: Total, steps: Lanes) -> None:
+        self.tier, self.steps, self.tally = tier, steps, is_tally(statistic)
+        size = 1 if self.tally else tier.words
+        words, error = start
+        self.words = [Variable(word) for word in words[:size]]
+        self.error = Variable(sum((abs(word) for word in words[size:]), error))
+        # Every rounding is a share of the word that it falls in, so the sum of their sizes bounds them all.
+        self.sizes = Variable(abs(words[0]) if size == 2 else 0.0)
+        # A sum that only grows is its own bound, and that saves a quarter of the work.
+        self.grows = size < 3 and bool(statistic.term.is_nonnegative)
+        self.error_each = 0.0
+
+    def add(self, term: Bounded, factor: Bounded | None = None) -> None:
+        if factor is None:
+            term = term.rounded() if len(self.words) == 1 else term
+            self._add(pair(term.value), term.error)
+            return
+        term, factor = term.rounded(), factor.rounded()
+        first, second = head(term.value), head(factor.value)
+        error = term.error * (abs(second) + factor.error) + factor.error * abs(first) + TINY
+        total = self.words[0].get()
+        if len(self.words) == 1:
+            self._keep(fma(first, second, total), error)
+        else:  # `two_sum`, with the product's own rounding caught by the fused multiply
+            rounded = total + first * second
+            taken = rounded - total
+            lost = (total - (rounded - taken)) + fma(first, second, -taken)
+            self.words[1].set(self.words[1].get() + lost)
+            self._keep(rounded, error)
+
+    def _add(self, term: Pair, error: Real) -> None:
+        total, lost = two_sum(self.words[0].get(), term.high)
+        if len(self.words) == 2:
+            self.words[1].set(self.words[1].get() + (lost + term.low))
+        elif len(self.words) == 3:
+            for part in (lost,) if is_constant(term.low, 0) else (lost, term.low):
+                second, rest = two_sum(self.words[1].get(), part)
+                self.words[1].set(second)
+                self.words[2].set(self.words[2].get() + rest)
+                self.sizes.set(self.sizes.get() + abs(self.words[2].get()))
+        self._keep(total, error)
+
+    def _keep(self, total: Lanes, error: Real) -> None:
+        self.words[0].set(total)
+        if len(self.words) < 3 and not self.grows:
+            self.sizes.set(self.sizes.get() + abs(total))
+        if isinstance(error, Lanes):
+            self.error.set(self.error.get() + error)
+        else:
+            self.error_each = float(error)
+
+    def settle(self, steps: Lanes) -> None:
+        """Called after each run of steps."""
+
+    def total(self) -> Total:
+        words: list[Real] = [word.get() for word in self.words]
+        sizes = abs(words[0]) * (self.steps + 1.0) if self.grows else self.sizes.get()
+        if self.tally:
+            rounding: Real = where(words[0] < 2.0**53, 0.0, sizes * UNIT)
+        else:  # the second of two words never exceeds 8 UNIT * sizes
+            rounding = sizes * ((self.steps + 2.0) * (8 * UNIT**2) if len(words) == 2 else UNIT)
+        error = self.error.get() + self.steps * self.error_each + rounding
+        return words + [0.0] * (self.tier.words - len(words)), error
+
+
+class LogSum(Sum):
+    """A sum of logarithms, as the logarithm of a product of mantissas plus a sum of exponents."""
+
+    def __init__(self, statistic: Statistic, tier: Tier, start: Total, steps: Lanes) -> None:
+        super().__init__(statistic, tier, start, steps)
+        self.grows = False
+        self.high, self.low, self.exponents = Variable(1.0), Variable(0.0), elementary.ExponentSum()
+        self.least, self.doubt = Variable(1.0), Variable(0.0)
+
+    def add(self, term: Bounded, factor: Bounded | None = None) -> None:
+        argument = pair(term.value)
+        mantissa = self.exponents.take(head(argument))
+        product = Pair(self.high.get(), self.low.get()).loose_product(Pair(mantissa))
+        least = argument.high
+        if not is_constant(term.error, 0) or not is_constant(argument.low, 0):
+            inverse = 1.0 / argument.high
+            product.low = fma(product.high, argument.low * inverse, product.low)
+            # A NaN or an infinite argument must reach the bound, since its mantissa looks sound.
+            self.doubt.set(self.doubt.get() + fma(argument.high, UNIT**2, term.error) * inverse)
+            least = least - term.error * 2.0
+        self.least.set(minimum(least, self.least.get()))
+        self.high.set(product.high)
+        if self.tier.words > 1:
+            self.low.set(product.low)
+
+    def settle(self, steps: Lanes) -> None:
+        product, exponent = self.high.get(), self.exponents.result(steps)
+        if self.tier.words == 1:
+            value, error = elementary.log(product, self.tier.bits, exponent)
+            error = fma(steps, UNIT, error)
+        else:  # the low part grows by a few UNIT at each step, and is rounded at each
+            paired = Pair(*two_sum(product, self.low.get()))
+            value, error = elementary.log(paired, max(self.tier.bits, WIDE.bits), exponent)
+            error = fma(steps * (steps + 4.0), 4 * UNIT**2, error)
+        error = where(self.least.get() >= elementary.SMALLEST, fma(self.doubt.get(), 2.0, error), math.inf)
+        self._add(pair(value), error)
+        for variable, start in ((self.high, 1.0), (self.low, 0.0), (self.doubt, 0.0)):
+            variable.set(start)
+        self.exponents.clear()
+
+
+class Extreme:
+    """A maximum or a minimum. It errs by no more than the worst of its terms."""
+
+    def __init__(self, statistic: Statistic, tier: Tier, start: Total, steps: Lanes) -> None:
+        self.tier, self.largest = tier, statistic.reduction == "max"
+        words, error = start
+        self.value, self.error = Variable(words[0]), Variable(sum((abs(word) for word in words[1:]), error))
+
+    def add(self, term: Bounded, factor: Bounded | None = None) -> None:
+        value, best = head(term.value), self.value.get()
+        self.value.set(where(value > best if self.largest else value < best, value, best))
+        error, worst = term.error + abs(pair(term.value).low), self.error.get()
+        if not is_constant(error, 0):
+            sound = (lanes(error) >= 0) & (value == value)
+            self.error.set(where(sound, where(worst < error, error, worst), math.inf))
+
+    def settle(self, steps: Lanes) -> None:
+        """Nothing is pending."""
+
+    def total(self) -> Total:
+        return [self.value.get(), *[0.0] * (self.tier.words - 1)], self.error.get()
+
+
+def as_number(total: Total, paired: bool) -> Bounded:
+    """A total as one double, or as a pair of them."""
+    (first, *rest), error = total
+    rest = [word for word in rest if not is_constant(word, 0)]
+    if not rest:
+        return Bounded(Pair(first) if paired else first, error)
+    if not paired:
+        value = lanes(first) + rest[0]
+        return Bounded(value, fma(abs(value), UNIT, error))
+    high, low = two_sum(first, rest[0])
+    if len(rest) == 2:
+        low, lost = two_sum(low, rest[1])
+        (high, low), error = two_sum(high, low), error + abs(lost)
+    return Bounded(Pair(high, low), error)

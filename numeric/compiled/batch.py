@@ -1,0 +1,106 @@
+"""A formula for many records at once. Each tier sees only the records that the one before it rejected."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from birdsall.derive.errors import AccuracyError
+from birdsall.derive.nodes import LogIntegral, Statistic
+from birdsall.numeric.compiled.accumulators import COMPENSATED, FULL, PLAIN, WIDE, Tier
+from birdsall.numeric.compiled.arithmetic import can_run
+from birdsall.numeric.compiled.calls import Pass
+from birdsall.numeric.compiled.passes import REJECTED, SUSPECT
+from birdsall.numeric.compiled.staging import Staged, staged
+from birdsall.numeric.compiled.totals import rounded, state_of
+from birdsall.numeric.primary.columns import Array
+from birdsall.numeric.primary.state import State
+
+if TYPE_CHECKING:
+    from birdsall.numeric.primary.readout import Readout
+
+_SHORT = 256  # rows up to which sums without compensation are usually good enough
+_SAMPLE = 32  # records tried first, to see whether a tier is worth a whole pass
+_CHUNK = 2**20  # rows whose totals are held at a time
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Columns of the shape (record, step), with a place for each result."""
+
+    readout: Readout
+    columns: Sequence[Array]
+    out: Array  # (record, step) if there are `starts`, else (record, 1)
+    shared: Sequence[State]  # the statistics that all records have in common: for each step, or for all
+    starts: Callable[[Sequence[Statistic], Tier], Array] | None  # given for a result after every step
+    validate: Callable[[], None]  # raises for the first invalid row
+
+    def fill(self) -> bool:
+        """Write every result that the kernels' totals can give. True unless some are left as NaN."""
+        records, length = self.columns[0].shape
+        statistics = [each for each in self.readout.primary.statistics if each not in self.shared[0].values]
+        first = PLAIN if self.starts is None and length <= _SHORT else COMPENSATED
+        waiting = None
+        for tier in () if self.readout.formula.has(LogIntegral) else (first, WIDE, FULL):
+            formula = staged((self.readout.formula, self.readout.defined), tuple(statistics), tier.paired)
+            if not can_run(formula.program):
+                break
+            run = self._runner(statistics, formula, tier)
+            if waiting is None and tier is not FULL and records >= 32 * _SAMPLE:
+                if len(run(np.linspace(0, records - 1, _SAMPLE).astype(np.int64))) > 0.6 * _SAMPLE:
+                    continue
+            waiting = run(waiting)
+            if not len(waiting):
+                return True
+        if waiting is None:
+            self.out[:], waiting = np.nan, np.arange(records)
+        size = max(1, _CHUNK // length)
+        return all([self._finish(waiting[start : start + size]) for start in range(0, len(waiting), size)])
+
+    def _runner(
+        self, statistics: Sequence[Statistic], formula: Staged, tier: Tier
+    ) -> Callable[[Array | None], Array]:
+        """A function from the records to try (None for all) to those that were rejected."""
+        primary, (records, steps) = self.readout.primary, self.out.shape
+        table = np.array([formula.constants({**primary.values, **state.values}) for state in self.shared]).T
+        marks = self.out if self.starts is None else np.empty((records, 1))
+        constants = np.broadcast_to(table[:, None], (len(table), 1, steps))
+        arrays = {"out": self.out[None], "marks": marks[None], "formula constants": constants}
+        kernel = Pass(
+            primary.exact, statistics, self.columns, tier, self.starts and self.starts(statistics, tier)
+        )
+
+        def run(chosen: Array | None) -> Array:
+            flags = kernel.results(formula, self.readout.tolerance, arrays, chosen)
+            if flags & SUSPECT:
+                self.validate()
+            if not flags & REJECTED:
+                return np.empty(0, np.int64)
+            return np.flatnonzero(np.isnan(marks)) if chosen is None else chosen[np.isnan(marks[chosen, 0])]
+
+        return run
+
+    def _finish(self, chosen: Array) -> bool:
+        """Take these records' totals from a kernel, and the formula from NumPy and then from Arb."""
+        readout, statistics = self.readout, self.readout.primary.statistics
+        starts = self.starts and self.starts(statistics, FULL)[..., chosen]
+        columns = [column[chosen] for column in self.columns]
+        totals, flags = Pass(readout.primary.exact, statistics, columns, FULL, starts).totals()
+        if flags & SUSPECT:
+            self.validate()
+        values = self.out[chosen]
+        places = np.isnan(values) & (totals[:, -1] < np.inf).all(axis=0)
+        totals = totals[:, :, places]
+        found = readout.attempt(dict(zip(statistics, map(rounded, totals), strict=True)))
+        for index in np.flatnonzero(np.isnan(found)):
+            with suppress(
+                AccuracyError
+            ):  # the totals' own errors may be the cause, and the rows are still here
+                found[index] = readout.value(state_of(totals[..., index], statistics))
+        values[places] = found
+        self.out[chosen] = values
+        return not np.isnan(values).any()

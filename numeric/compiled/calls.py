@@ -1,0 +1,137 @@
+"""Picks the kernel that suits a job's columns, and runs it on them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from birdsall.derive.nodes import Statistic
+from birdsall.numeric.compiled.accumulators import FULL, Tier, operands
+from birdsall.numeric.compiled.arithmetic import can_run
+from birdsall.numeric.compiled.passes import LANES, Feed, Plan, write_pass
+from birdsall.numeric.compiled.simd.jit import Kernel, compiled
+from birdsall.numeric.compiled.simd.memory import Arguments, Layout
+from birdsall.numeric.compiled.staging import Staged, staged
+from birdsall.numeric.compiled.threads import in_threads
+from birdsall.numeric.primary.columns import EXACT_INTEGERS, Array
+from birdsall.numeric.primary.exact import ExactSums
+from birdsall.numeric.primary.support import LARGEST, Limits
+
+_NEARBY = 2**14  # bytes from one record to the next, up to which fetching a group ahead pays
+_NO_LIST = np.zeros(1, np.int64)
+
+
+def _is_readable(column: Array) -> bool:
+    return column.dtype.isnative and (column.dtype.kind != "f" or column.dtype.itemsize in (4, 8))
+
+
+def readable(column: Array) -> Array:
+    """The column itself, or a copy if it is of a rare type that no kernel reads."""
+    if _is_readable(column):
+        return column
+    with np.errstate(over="ignore"):
+        return column.astype(np.float64 if column.dtype.kind == "f" else column.dtype.newbyteorder("="))
+
+
+def slab_size(columns: Sequence[Array]) -> int:
+    """How many rows to take at a time, so that neither copies nor partial totals grow with the data."""
+    return 2**26 if all(map(_is_readable, columns)) else 2**21
+
+
+def _terms(sums: ExactSums, statistics: Sequence[Statistic], tier: Tier, running: bool) -> Staged:
+    relation = sp.Mul(*(limits.relation for limits in sums.limits))
+    parts = (part for statistic in statistics for part in operands(statistic, tier, running))
+    return staged((relation, *parts), tuple(limits.symbol for limits in sums.limits), tier.paired)
+
+
+def can_compile(sums: ExactSums) -> bool:
+    return can_run(_terms(sums, sums.statistics, FULL, False).program)
+
+
+def _ends(limits: Limits, dtype: np.dtype[Any]) -> tuple[float, float]:
+    """An integer too large to be surely a double counts as outside, and is then looked at more closely."""
+    largest = EXACT_INTEGERS - 1.0 if dtype.kind in "iu" and dtype.itemsize == 8 else LARGEST
+    return max(limits.low, -largest), min(limits.high, largest)
+
+
+def _feed(limits: Limits, column: Array) -> Feed:
+    across, along = column.strides[-2:]
+    adjacent = column.ndim == 3 and across == column.itemsize
+    layout: Layout = "shared" if across == 0 else "adjacent" if adjacent else "apart"
+    low, high = _ends(limits, column.dtype)
+    prefetch = layout == "apart" and along == column.itemsize and 0 < across <= _NEARBY
+    return Feed(column.dtype.str, layout, limits.domain.integer, low > -LARGEST, high < LARGEST, prefetch)
+
+
+@lru_cache(maxsize=256)
+def _kernel(plan: Plan) -> tuple[Kernel, Arguments]:
+    arguments = Arguments()
+    return compiled(partial(write_pass, plan, arguments)), arguments
+
+
+class Pass:
+    """One tier's pass over columns of the shape (record, step), or (group, lane, step).
+
+    `starts` are totals for each record to begin from. Only a running pass takes them.
+    """
+
+    def __init__(
+        self,
+        sums: ExactSums,
+        statistics: Sequence[Statistic],
+        columns: Sequence[Array],
+        tier: Tier,
+        starts: Array | None = None,
+    ) -> None:
+        self._sums, self._columns, self._starts = sums, columns, starts
+        self._statistics, self._tier = tuple(statistics), tier
+
+    def totals(self) -> tuple[Array, int]:
+        """The totals of each record, after every step if there are `starts`, and the kernel's flags."""
+        *records, length = self._columns[0].shape
+        shape = (*records, 1 if self._starts is None else length)
+        out = np.empty((len(self._statistics) * (self._tier.words + 1), *shape))
+        flags = self._run(None, 0.0, {"out": out}, None)
+        return out.reshape(len(self._statistics), self._tier.words + 1, *shape), flags
+
+    def results(
+        self, formula: Staged, tolerance: float, arrays: Mapping[str, Array], chosen: Array | None
+    ) -> int:
+        """Write the formula's values to `arrays["out"]` for the chosen records: NaN where rejected."""
+        return self._run(formula, tolerance, arrays, chosen)
+
+    def _run(
+        self, formula: Staged | None, tolerance: float, arrays: Mapping[str, Array], chosen: Array | None
+    ) -> int:
+        sums, columns, running = self._sums, self._columns, self._starts is not None
+        terms = _terms(sums, self._statistics, self._tier, running)
+        feeds = tuple(map(_feed, sums.limits, columns))
+        kernel, arguments = _kernel(Plan(feeds, self._statistics, terms, formula, self._tier, running))
+        ends = (
+            end for each in zip(sums.limits, columns, strict=True) for end in _ends(each[0], each[1].dtype)
+        )
+        arrays = {
+            **arrays,
+            **{f"column {index}": column[None] for index, column in enumerate(columns)},
+            "settings": np.array([tolerance, *ends])[:, None, None],
+            "term constants": np.array(terms.constants(sums.values))[:, None, None],
+        }
+        if self._starts is not None:
+            arrays["starts"] = self._starts.reshape(-1, len(columns[0]), 1)
+        length = columns[0].shape[-1]
+        records = columns[0].size // length if chosen is None else len(chosen)
+        listed = _NO_LIST if chosen is None else np.ascontiguousarray(chosen, np.int64)
+        numbers = {
+            "length": length,
+            "last": records - 1,
+            "listed": chosen is not None,
+            "list": listed.ctypes.data,
+        }
+        block = arguments.packed(numbers, arrays, LANES)
+        # In rows of the cheapest pass. Only its order of size matters.
+        work = records * length * (8 if running else 1) * (4 if self._tier.paired else 1)
+        return in_threads(partial(kernel, block.ctypes.data), -(-records // LANES), work)

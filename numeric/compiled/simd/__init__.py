@@ -1,0 +1,1 @@
+"""What kernels are written in: vector arithmetic, memory and loops. Nothing here knows of statistics."""
