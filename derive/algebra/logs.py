@@ -21,48 +21,47 @@ def split_log(expr: sp.Expr, domains: Domains) -> sp.Expr:
     >>> split_log(rate**2 * x * sp.exp(-rate * x), {})
     -rate*x + 2*log(rate) + log(x)
     """
-    return _log_abs(sp.S(expr), domains, nonnegative=True)
+    return _log_abs(sp.S(expr), domains, 1)
 
 
 def log_abs(expr: sp.Expr, domains: Domains) -> sp.Expr:
     """ln|expr| as a sum."""
-    return _log_abs(sp.S(expr), domains, nonnegative=False)
+    return _log_abs(sp.S(expr), domains, 0)
 
 
-def _log_abs(expr: sp.Expr, domains: Domains, nonnegative: bool, factored: bool = False) -> sp.Expr:
+def _log_abs(expr: sp.Expr, domains: Domains, sign: int, factored: bool = False) -> sp.Expr:
+    """`sign` is that of the expression, or 0 if it is not yet known."""
     if expr.is_Number:
         return -sp.oo if expr == 0 else sp.log(abs(expr))
     if expr.is_Mul:
-        signs = [sign_of(factor, domains) if factor.is_Add or nonnegative else 0 for factor in expr.args]
-        if nonnegative and signs.count(0) == 1:  # the one doubtful factor has the sign that is left over
-            signs[signs.index(0)] = (-1) ** signs.count(-1)
-        parts = (
-            _log_abs(-factor if sign < 0 else factor, domains, sign != 0, factored)
-            for factor, sign in zip(expr.args, signs, strict=True)
-        )
-        return sp.Add(*parts)
+        signs = [sign_of(factor, domains) if sign else 0 for factor in expr.args]
+        if sign and signs.count(0) == 1:  # the one doubtful factor has the sign that is left over
+            signs[signs.index(0)] = sign * (-1) ** signs.count(-1)
+        pairs = zip(expr.args, signs, strict=True)
+        return sp.Add(*(_log_abs(factor, domains, own, factored) for factor, own in pairs))
     if expr.is_Pow:
         # Only a base that is not negative has real fractional powers, and an odd power keeps the sign.
-        signed = expr.exp.is_integer is not True or (nonnegative and bool(expr.exp.is_odd))
-        return expr.exp * _log_abs(expr.base, domains, signed, factored)
+        own = 1 if not expr.exp.is_integer else sign if expr.exp.is_odd else 0
+        return expr.exp * _log_abs(expr.base, domains, own, factored)
     if isinstance(expr, sp.exp):
         return expr.args[0]
     if isinstance(expr, sp.Abs):
-        return _log_abs(expr.args[0], domains, False, factored)
+        return _log_abs(expr.args[0], domains, 0, factored)
     if isinstance(expr, sp.Piecewise):
-        return _log_of_pieces(expr, domains, nonnegative)
+        return _log_of_pieces(expr, domains, sign)
     if (gammas := _as_gammas(expr)) is not None:
         # At a negative argument loggamma is not real, so evaluation fails and gives no wrong number.
         return sp.Add(*(power * sp.loggamma(argument) for argument, power in gammas))
-    if expr.is_Add and not factored:
-        if (product := _as_product(expr)) is not None:
-            return _log_abs(product, domains, nonnegative, factored=True)
-    if expr.is_Add and nonnegative and _is_mixture(expr):
-        signs = [sign_of(term, domains) for term in expr.args]
-        if all(signs):
-            pairs = zip(signs, expr.args, strict=True)
-            return LogSumExp.of((sp.Integer(sign), split_log(sign * term, domains)) for sign, term in pairs)
-    sign = 1 if nonnegative else sign_of(expr, domains)
+    sign = sign or sign_of(expr, domains)
+    if expr.is_Add and not factored and (product := _as_product(expr)) is not None:
+        return _log_abs(product, domains, sign, factored=True)
+    if expr.is_Add and sign and _is_mixture(expr):
+        weights = [sp.Integer(sign_of(term, domains)) for term in expr.args]
+        if all(weights):
+            return LogSumExp.of(
+                (sign * weight, _log_abs(term, domains, weight))
+                for weight, term in zip(weights, expr.args, strict=True)
+            )
     return sp.log(sign * expr) if sign else sp.log(sp.Abs(expr))
 
 
@@ -99,14 +98,20 @@ def _as_product(expr: sp.Expr) -> sp.Expr | None:
         return None if content == 1 else sp.Mul(content, rest, evaluate=False)
     if _is_mixture(expr) and sp.count_ops(expr) > 12 or expr.has(sp.DiracDelta, sp.Piecewise):
         return None
-    if sp.count_ops(expr) > MOST_TO_FACTOR or any(map(_is_steep, expr.atoms(sp.Pow))):
-        product = sp.factor_terms(sp.together(expr)) if sp.count_ops(expr) <= 5 * MOST_TO_FACTOR else expr
-    else:
-        product = sp.factor(expr)
+    size = sp.count_ops(expr)
+    product = sp.factor_terms(sp.together(expr)) if size <= 5 * MOST_TO_FACTOR else expr
+    if size <= MOST_TO_FACTOR and not any(map(_is_steep, expr.atoms(sp.Pow))):
+        # `factor` multiplies squares out, which is worth it only if it finds more factors.
+        product = max(product, sp.factor(expr), key=_number_of_factors)
     return None if product.is_Add else product
 
 
-def _log_of_pieces(expr: sp.Piecewise, domains: Domains, nonnegative: bool) -> sp.Expr:
+def _number_of_factors(product: sp.Expr) -> int:
+    parts = (factor.as_base_exp() for factor in sp.Mul.make_args(product) if not factor.is_Number)
+    return sum(abs(int(power)) if power.is_Integer else 1 for _, power in parts)
+
+
+def _log_of_pieces(expr: sp.Piecewise, domains: Domains, sign: int) -> sp.Expr:
     total, earlier = sp.S.Zero, sp.false
     pieces = [(piece.expr, piece.cond) for piece in expr.args]
     for value, condition in [*pieces, (sp.S.Zero, sp.true)]:
@@ -117,7 +122,7 @@ def _log_of_pieces(expr: sp.Piecewise, domains: Domains, nonnegative: bool) -> s
         if value == 0:
             total += sp.log(Indicator(sp.Not(here).to_nnf()))
         else:
-            total += Indicator(here) * _log_abs(value, domains, nonnegative)
+            total += Indicator(here) * _log_abs(value, domains, sign)
     return total
 
 

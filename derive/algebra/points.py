@@ -37,7 +37,7 @@ def sample_points(domains: Domains, count: int, seed: int = 0) -> list[Point]:
 def value_at(expr: sp.Expr, point: Point, digits: int = 30) -> sp.Expr | None:
     """The value as a Float, or None where it is not a finite real number."""
     # Exact powers and factorials of rationals are slow, so only whole values stay exact.
-    rounded = {key: value if value.is_Integer else sp.Float(value, digits) for key, value in point.items()}
+    rounded = {key: value if value.is_Integer else value.evalf(digits) for key, value in point.items()}
     try:
         value = sp.S(expr.xreplace(rounded)).evalf(digits)
     except (TypeError, ValueError, ZeroDivisionError, OverflowError):

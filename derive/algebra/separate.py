@@ -22,7 +22,7 @@ def separate(expr: sp.Expr, variables: Collection[sp.Symbol], domains: Domains) 
 
     >>> x, mu = sp.symbols("x mu", real=True)
     >>> separate(sp.cos(x - mu) + x**2, [mu], {})
-    {1: x**2, cos(mu): cos(x), sin(mu): sin(x)}
+    {1: x**2, sin(mu): sin(x), cos(mu): cos(x)}
     """
     terms = _Separator(frozenset(variables), domains).terms(sp.S(expr))
     return {key: terms[key] for key in sorted(terms, key=sp.default_sort_key)}

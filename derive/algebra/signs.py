@@ -94,6 +94,9 @@ def _proved(expr: sp.Expr, relevant: Relevant, strict: bool) -> bool:
         return True
     if sp.count_ops(expr) > MOST_OPERATIONS:
         return False
+    logs = [term.as_coeff_Mul() for term in sp.Add.make_args(expr)]
+    if all(power.is_Integer and abs(power) < 10 and isinstance(log, sp.log) for power, log in logs):
+        return _proved(sp.Mul(*(log.args[0] ** power for power, log in logs)) - 1, relevant, strict)
     for number, case in enumerate(_cases(expr, relevant)):
         if number >= MOST_CASES or not _evident(case, strict):
             return False
@@ -106,7 +109,9 @@ def _cases(expr: sp.Expr, relevant: Relevant) -> Iterator[sp.Expr]:
         yield expr
         return
     (symbol, domain), rest = relevant[0], relevant[1:]
-    low, high = domain.low, domain.high
+    # One argument of a Max or Min gives a wider interval, and a far cheaper proof.
+    low = domain.low.args[0] if isinstance(domain.low, sp.Max) else domain.low
+    high = domain.high.args[0] if isinstance(domain.high, sp.Min) else domain.high
     if not expr.has(symbol) or (low.is_infinite and high.is_infinite) or (low == 0 and high == sp.oo):
         yield from _cases(expr, rest)
         return
@@ -147,11 +152,15 @@ def _ranged(expr: sp.Expr) -> sp.Expr:
             value = sign * u / (1 + u) if sign else (u - 1) / (u + 1)
         elif isinstance(call, sp.erfc):
             value = 2 * u / (1 + u)
-        elif isinstance(call, (sp.besselk, sp.uppergamma)) and sign > 0:
-            value = u
-        elif isinstance(call, (sp.lowergamma, sp.beta)) and sign > 0 and _evident_sign(call.args[0]):
-            value = u
-        elif isinstance(call, sp.besseli) and (call.args[0] == 0 or sign > 0 and call.args[0].is_nonnegative):
+        elif (
+            isinstance(call, (sp.besselk, sp.uppergamma))
+            and sign > 0
+            or isinstance(call, (sp.lowergamma, sp.beta))
+            and sign > 0
+            and _evident_sign(call.args[0])
+            or isinstance(call, sp.besseli)
+            and (call.args[0] == 0 or sign > 0 and call.args[0].is_nonnegative)
+        ):
             value = u
         elif isinstance(call, sp.zeta) and len(call.args) == 1 and _evident_sign(last - 1):
             value = 1 + u

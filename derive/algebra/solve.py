@@ -43,7 +43,9 @@ def _alone(
 def _quotient(top: sp.Expr, bottom: sp.Expr) -> sp.Expr:
     """top/bottom, with the number in the bottom multiplied through, as a textbook would have it."""
     number, rest = sp.factor_terms(bottom).as_coeff_Mul()
-    return sp.Add(*(sp.expand_mul(term / number, deep=False) for term in sp.Add.make_args(top))) / rest
+    terms = [sp.expand_mul(term / number, deep=False) for term in sp.Add.make_args(top)]
+    forms = [sp.Add(*terms) / rest, sp.Add(*(term / rest for term in terms))]
+    return min(forms, key=lambda form: (form.as_numer_denom()[1] == rest and form.is_Add, sp.count_ops(form)))
 
 
 def _undone(function: sp.Expr, value: sp.Expr, unknown: sp.Symbol) -> list[sp.Expr]:
@@ -130,6 +132,8 @@ def _by_sympy(
     except NotImplementedError:
         return
     for root in roots:
-        solution = [(symbol, root[symbol].xreplace(rights)) for symbol in present if symbol in root]
+        solution = [
+            (symbol, sp.signsimp(root[symbol].xreplace(rights))) for symbol in present if symbol in root
+        ]
         if len(solution) == len(present) and all(wanted(*pair) for pair in solution):
             yield solution

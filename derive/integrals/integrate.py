@@ -11,7 +11,7 @@ from birdsall.derive.algebra.signs import decide, is_nonnegative, is_positive, s
 from birdsall.derive.algebra.zero import normal_form
 from birdsall.derive.integrals.match import Match, matches, problem_of
 from birdsall.derive.integrals.pieces import Piece, at, components, halves, point_mass, settled, untilted
-from birdsall.derive.nodes import LogIntegral, LogSumExp
+from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp
 from birdsall.derive.records import Domain, Domains
 
 MOST_VALUES = 256  # a finite sum up to this length is written out
@@ -140,6 +140,8 @@ def _over_one(
         return [at(counted, variable, domain.low + step, domains) for step in range(size)]
     if (fixed := point_mass(piece, variable, domain, domains)) is not None:
         return [fixed]
+    if not domain.integer and piece.log.has(Indicator):  # a closed end holds no mass
+        piece = replace(piece, log=settled(piece.log, {**domains, variable: Domain(domain.low, domain.high)}))
     if (found := _by_rule(piece, variable, domain, domains, outer)) is not None:
         return found
     if splits == 0:

@@ -93,7 +93,10 @@ _TABLE: dict[str, tuple[Callable[..., Any], tuple[int, ...], float]] = {
     **{name: (getattr(sp, name), (1,), _ANGLE) for name in _WAVES.split()},
     **{name: (getattr(sp, name), (1,), _ANY) for name in _PLAIN.split()},
     **{name: (getattr(sp, name), (1,), LARGEST_FACTORIAL) for name in ("factorial", "gamma", "loggamma")},
-    **{name: (getattr(sp, name), (2,), _ANY) for name in "Eq Ne Lt Le Gt Ge atan2 besseli besselk".split()},
+    **{
+        name: (getattr(sp, name), (2,), _ANY)
+        for name in ["Eq", "Ne", "Lt", "Le", "Gt", "Ge", "atan2", "besseli", "besselk"]
+    },
     **{name: (getattr(sp, name), (2,), LARGEST_ORDER) for name in ("lowergamma", "uppergamma")},
     **{name: (getattr(sp, name.title()), (), _ANY) for name in ("Min", "Max", "min", "max")},
     "abs": (sp.Abs, (1,), _ANY),

@@ -149,17 +149,23 @@ def _pseudo_rows(columns: Domains, count: int) -> list[dict[sp.Symbol, sp.Expr]]
 
 def _log_base_measure(log_kernel: sp.Expr, start: Family, spec: Spec) -> sp.Expr:
     """A fixed factor 1/(1 + unknown^2), where the likelihood does not die away as the unknown grows."""
-    constants = sample_points({**spec.known, **start.hyper, **start.unknown}, 1)[0]
+    constants = sample_points({**spec.known, **start.hyper}, 1)[0]
     constants |= {symbol: sp.Rational(value) for symbol, value in spec.values.items()}
-    base = sp.S.Zero
-    for symbol, domain in start.unknown.items():
-        for end in (domain.low, domain.high):
-            if end.is_infinite:
-                far, farther = (
-                    value_at(log_kernel, constants | {symbol: sp.sign(end) * sp.Rational(size)})
-                    for size in (1000.5, 4000.5)
-                )
-                if far is not None and farther is not None and farther - far > -1.2 * sp.log(4):
-                    base -= sp.log(1 + symbol**2)
-                    break
-    return base
+
+    def far_out(symbol: sp.Symbol, value: sp.Expr) -> sp.Expr | None:
+        point = dict(constants)
+        for other, domain in start.unknown.items():
+            point[other] = value if other == symbol else inside(domain.xreplace(point), sp.Rational(2, 5))
+        return value_at(log_kernel, point)
+
+    def lingers(symbol: sp.Symbol, side: sp.Expr) -> bool:
+        far, farther = (far_out(symbol, side * sp.Rational(size)) for size in (1000.5, 4000.5))
+        return far is not None and farther is not None and bool(farther - far > -1.2 * sp.log(4))
+
+    return -sp.Add(
+        *(
+            sp.log(1 + symbol**2)
+            for symbol, domain in start.unknown.items()
+            if any(end.is_infinite and lingers(symbol, sp.sign(end)) for end in (domain.low, domain.high))
+        )
+    )

@@ -8,8 +8,8 @@ from sympy.logic.boolalg import Boolean
 from birdsall.derive.algebra.logs import tidy
 from birdsall.derive.algebra.separate import joined
 from birdsall.derive.algebra.signs import signed_symbol
-from birdsall.derive.integrals.integrate import log_integral
-from birdsall.derive.nodes import LogIntegral, Statistic
+from birdsall.derive.integrals.integrate import MOST_VALUES, log_integral
+from birdsall.derive.nodes import Indicator, LogIntegral, Statistic
 from birdsall.derive.records import Domain, Factorisation, Formulas, Spec, Update
 from birdsall.derive.stages.close import Coefficients
 from birdsall.derive.stages.support import support_after
@@ -83,6 +83,12 @@ def _log_joint_mass(log_joint: sp.Expr, spec: Spec, factorisation: Factorisation
     given, limits = dict(spec.constants), {}
     for symbol, domain in support_after(spec, factorisation.ends).items():
         ends, prior = [domain.low, domain.high], spec.unknown[symbol]
+        if prior.integer and (prior.high - prior.low).is_Integer and prior.high - prior.low < MOST_VALUES:
+            # A short range is written out, with the values that the data rule out switched off.
+            possible = sp.And(
+                *(side for side in sp.And.make_args(domain.contains(symbol)) if side.has(Statistic))
+            )
+            log_joint, ends = log_joint + sp.log(Indicator(possible)), [prior.low, prior.high]
         for side, end in enumerate(ends):
             if (
                 end.has(Statistic)

@@ -143,12 +143,15 @@ def _from_polar(
 def _squared(
     log: sp.Expr, match: Match, parameters: dict[sp.Symbol, sp.Expr], unknown: sp.Symbol, domains: Domains
 ) -> sp.Expr:
-    """The conditional log density with its terms gathered, and a Gaussian's square completed."""
+    """The conditional log density with its terms gathered, and a square or a cosine completed."""
     square = sp.S.Zero
     if match.rule.name.endswith("normal"):
         precision, mean = parameters.values()
         square = -precision * (match.problem.meaning - mean) ** 2 / 2
-    terms = separate(log - square, [symbol for symbol in domains if symbol == unknown], domains)
+    elif match.rule.width is not None:
+        radius, angle = parameters.values()
+        square = radius * sp.cos(match.problem.meaning - angle)
+    terms = separate(log - square, [unknown], domains)
     free = terms.pop(sp.S.One, sp.S.Zero)
     logs, plain = sp.S.Zero, sp.S.Zero
     for term in sp.Add.make_args(tidy(free)):
