@@ -169,7 +169,11 @@ def _results(spec: Spec, formulas: Formulas) -> Iterator[Step]:
         yield Step(
             "Predictive for one more row", ((_of("ln f", spec.observed, _DATA), formulas.log_predictive),)
         )
-    if formulas.update and (means := tuple(_means(spec, formulas))):
+    if (
+        formulas.update
+        and not formulas.log_posterior.has(LogIntegral)
+        and (means := tuple(_means(spec, formulas)))
+    ):
         yield Step("Posterior mean", means)
 
 
@@ -177,6 +181,5 @@ def _means(spec: Spec, formulas: Formulas) -> Iterator[tuple[sp.Expr, sp.Basic]]
     after = {step.before: step.after for step in formulas.update}
     given = {**spec.constants, **{after[h]: domain.xreplace(after) for h, domain in spec.hyper.items()}}
     for symbol in spec.unknown:
-        if symbol.is_commutative and not formulas.log_posterior.has(LogIntegral):
-            if (mean := expectation(symbol, formulas.log_posterior, formulas.support, given)) is not None:
-                yield _of("E", [symbol], _DATA), mean
+        if (mean := expectation(symbol, formulas.log_posterior, formulas.support, given)) is not None:
+            yield _of("E", [symbol], _DATA), mean

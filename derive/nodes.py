@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import sympy as sp
 
@@ -20,8 +20,8 @@ class Statistic(sp.Symbol):
     term: sp.Expr
     reduction: Reduction
 
-    def __new__(cls, name: str, term: sp.Expr, reduction: Reduction = "sum", **signs: bool) -> Statistic:
-        self: Statistic = sp.Symbol.__xnew__(cls, name, **signs)
+    def __new__(cls, name: str, term: sp.Expr, reduction: Reduction = "sum", **signs: bool) -> Self:
+        self: Self = sp.Symbol.__xnew__(cls, name, **signs)
         self.term, self.reduction = term, reduction
         return self
 
@@ -141,10 +141,10 @@ class LogIntegral(sp.Expr):
     is_commutative = True
     is_extended_real = True
 
-    def __new__(cls, log_integrand: sp.Expr, *limits: tuple[sp.Symbol, sp.Expr, sp.Expr]) -> LogIntegral:
+    def __new__(cls, log_integrand: sp.Expr, *limits: tuple[sp.Symbol, sp.Expr, sp.Expr]) -> Self:
         bound = {variable: Bound(variable.name, **variable.assumptions0) for variable, _, _ in limits}
         parts = (sp.S(log_integrand), *(sp.Tuple(*limit) for limit in limits))
-        self: LogIntegral = sp.Expr.__new__(cls, *(part.xreplace(bound) for part in parts))
+        self: Self = sp.Expr.__new__(cls, *(part.xreplace(bound) for part in parts))
         return self
 
     @property

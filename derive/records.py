@@ -122,6 +122,12 @@ class Update:
     value: sp.Expr
 
 
+def inlined(formula: sp.Basic, update: tuple[Update, ...]) -> Any:
+    for step in reversed(update):
+        formula = formula.xreplace({step.after: step.value})
+    return formula
+
+
 @dataclass(frozen=True)
 class Formulas:
     """Bayes' rule for one hypothesis, in statistics, constants and the `after` names of the update."""
@@ -136,9 +142,7 @@ class Formulas:
 
     def inline(self, formula: sp.Basic) -> Any:
         """The formula with the `after` names written out, ready to evaluate."""
-        for step in reversed(self.update):
-            formula = formula.xreplace({step.after: step.value})
-        return formula
+        return inlined(formula, self.update)
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def changed(problem: Problem) -> Iterator[Problem]:
         ends = [_image(forward, old, domain.low, -sp.oo if rising else sp.oo)]
         ends.insert(rising, _image(forward, old, domain.high, sp.oo if rising else -sp.oo))
         others = {symbol: item for symbol, item in problem.domains.items() if symbol != old}
-        image = Domain(*ends, domain.integer, domain.integer, domain.integer)
+        image = Domain(ends[0], ends[1], domain.integer, domain.integer, domain.integer)
         new = signed_symbol(old.name + "'", image, others)
         backward, domains = backward.xreplace({NEW: new}), {**others, new: image}
         slope = backward.diff(new) * (1 if rising else -1)
@@ -89,12 +89,12 @@ def _bends(problem: Problem, inside: list[sp.Expr]) -> Iterator[Change]:
     x, domains = problem.variable, problem.domains
     positive = is_nonnegative(x, domains)
     for node in inside:
-        if isinstance(node, sp.exp) and not (rate := sp.cancel(node.args[0] / x)).has(x):
-            if sign := _strict_sign(rate, domains):
-                yield node, sp.log(NEW) / rate, sign > 0
-        elif node.is_Pow and node.base == x and positive and not node.exp.has(x):
-            if sign := _strict_sign(node.exp, domains):
-                yield node, NEW ** (1 / node.exp), sign > 0
+        rate = sp.cancel(node.args[0] / x) if isinstance(node, sp.exp) else x
+        if not rate.has(x) and (sign := _strict_sign(rate, domains)):
+            yield node, sp.log(NEW) / rate, sign > 0
+        power = node.exp if node.is_Pow and node.base == x and positive else x
+        if not power.has(x) and (sign := _strict_sign(power, domains)):
+            yield node, NEW ** (1 / power), sign > 0
     if positive and any(function != sp.log(x) and function.has(sp.log(x)) for function in problem.functions):
         yield sp.log(x), sp.exp(NEW), True
         if sp.log(x) * sp.log(1 - x) in problem.terms:

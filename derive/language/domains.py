@@ -68,9 +68,9 @@ def bound_on(symbol: sp.Symbol, gap: sp.Expr, domains: Domains) -> tuple[bool, s
         return rising, sp.exp(level)
     if function == sp.exp(symbol) and is_positive(level, domains):
         return rising, sp.log(level)
-    if base == symbol and symbol.is_nonnegative and (power.is_positive or power.is_negative):
-        if is_nonnegative(level, domains):
-            return rising == bool(power.is_positive), level ** (1 / power)
+    monotone = base == symbol and symbol.is_nonnegative and (power.is_positive or power.is_negative)
+    if monotone and is_nonnegative(level, domains):
+        return rising == bool(power.is_positive), level ** (1 / power)
     return None
 
 

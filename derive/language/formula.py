@@ -87,7 +87,7 @@ class _Reader:
 
     def tree(self) -> ast.expr:
         """Names and numbers become placeholders, so that `lambda` is a name and 0.1 stays exact."""
-        lines = []
+        lines: list[str] = []
         for index, token in enumerate(self.tokens):
             place = f"at character {token.start() + 1} of {_shown(self.text)}"
             if token.lastgroup == "other":

@@ -12,7 +12,7 @@ from birdsall.derive.integrals.integrate import log_integral
 from birdsall.derive.integrals.rules import POSITIVE, REAL
 from birdsall.derive.language.model import check_names, check_values
 from birdsall.derive.nodes import LogIntegral
-from birdsall.derive.records import Domain, Domains, Factorisation, Family, Spec
+from birdsall.derive.records import Domain, Domains, Factorisation, Family, PriorKey, Spec
 from birdsall.derive.stages.proper import proper_region
 from birdsall.derive.stages.standard import standard_form
 from birdsall.derive.stages.support import bound_by, tightened
@@ -41,10 +41,10 @@ def with_prior(spec: Spec, family: Family) -> Spec:
     check_values(values, constants)
     closed = not family.log_normaliser.has(LogIntegral) and family.name is not None
     prior = unlog(family.log_kernel - (family.log_normaliser if closed else 0))
-    key = "prior" if closed else "prior_kernel"
+    key: PriorKey = "prior" if closed else "prior_kernel"
     return replace(
         spec, prior=prior, prior_key=key, unknown=family.unknown, hyper=family.hyper, values=values
-    )  # type: ignore[arg-type]
+    )
 
 
 def _fixed(spec: Spec) -> set[str]:
@@ -60,11 +60,9 @@ def _with_ends(spec: Spec, factorisation: Factorisation) -> Family:
     rooms = dict(support)
     for index, (subject, extreme) in enumerate(factorisation.ends):
         own = rooms.get(subject, REAL)
-        ends = (own.low, -sp.oo), (own.high, sp.oo)
-        room = Domain(*(wide if end.has(*spec.unknown) else end for end, wide in ends), integer=own.integer)
-        room = replace(
-            room, has_low=own.integer and room.low.is_finite, has_high=own.integer and room.high.is_finite
-        )
+        low = -sp.oo if own.low.has(*spec.unknown) else own.low
+        high = sp.oo if own.high.has(*spec.unknown) else own.high
+        room = Domain(low, high, own.integer and low != -sp.oo, own.integer and high != sp.oo, own.integer)
         value = _default_end(
             room, extreme.reduction == "max", sum(s == subject for s, _ in factorisation.ends) > 1
         )

@@ -10,7 +10,17 @@ from birdsall.derive.algebra.logs import tidy
 from birdsall.derive.algebra.signs import decide, larger, signed_symbol, smaller
 from birdsall.derive.errors import ModelError
 from birdsall.derive.nodes import Indicator, Statistic, renamed
-from birdsall.derive.records import Derivation, Domain, Domains, Factorisation, Formulas, Ratio, Spec, Update
+from birdsall.derive.records import (
+    Derivation,
+    Domain,
+    Domains,
+    Factorisation,
+    Formulas,
+    Ratio,
+    Spec,
+    Update,
+    inlined,
+)
 from birdsall.derive.stages.improper import require_cancelling
 from birdsall.derive.statistics import (
     after_names,
@@ -44,7 +54,8 @@ def likelihood_ratio(signal: Derivation, noise: Derivation) -> Ratio:
     count = count_statistic([*constants, *rows, *signal.spec.unknown, *noise.spec.unknown])
     domains = {**constants, **rows}
 
-    update, outside = [], []
+    update: list[Update] = []
+    outside = []
     for spec, factorisation, derived, own in zip(specs, factors, formulas, names, strict=True):
         inside = _inside(spec, factorisation, own, rows, domains)
         outside.append(sp.S.Zero if inside == sp.true else statistic(Indicator(~inside), "sum", domains))
@@ -70,7 +81,7 @@ def likelihood_ratio(signal: Derivation, noise: Derivation) -> Ratio:
         (sp.oo, outside[1] > 0),
         (named, True),
     )
-    log_lr = Formulas(tuple(update), *[sp.S.Zero] * 3, {}, sp.S.Zero).inline(named)
+    log_lr = inlined(named, tuple(update))
     proper_when = sp.And(
         *(derived.proper_when.xreplace(own) for derived, own in zip(formulas, names, strict=True))
     )

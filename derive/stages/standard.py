@@ -137,7 +137,7 @@ def _from_polar(
         match.problem.terms.get(wave(match.problem.variable)): radius * wave(angle)
         for wave in (sp.cos, sp.sin)
     }
-    return solved if all(c in gains for c in solved) else {}  # type: ignore[return-value]
+    return solved if all(c in gains for c in solved) else {}
 
 
 def _squared(

@@ -23,9 +23,12 @@ __all__ = [
 
 # Imported on first use, so that `birdsall --help` does not wait for SymPy.
 _HOMES = {"Detector": "detector", "Model": "model", "Posterior": "posterior", "load": "model"}
+_MODULES = ("plots", "signals")
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"birdsall.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'birdsall' has no attribute {name!r}")
     return getattr(import_module(f"birdsall.{_HOMES[name]}"), name)
