@@ -1,11 +1,13 @@
 """A derivation as the steps that a textbook would print."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import sympy as sp
 
 from birdsall.derive.algebra.logs import tidy, unlog
+from birdsall.derive.errors import ModelError
 from birdsall.derive.integrals.integrate import expectation
 from birdsall.derive.nodes import LogIntegral, Statistic
 from birdsall.derive.printing import text
@@ -20,6 +22,8 @@ from birdsall.derive.records import (
     Step,
     Update,
 )
+from birdsall.derive.shapes.moments import Chain
+from birdsall.derive.shapes.words import inner
 
 Equations = tuple[tuple[sp.Expr | str, sp.Basic], ...]
 
@@ -107,7 +111,10 @@ def _model(spec: Spec, with_prior: bool) -> Step:
 
 
 def _factors(spec: Spec, factorisation: Factorisation) -> Step:
-    terms = [sp.Mul(t, phi, evaluate=False) if t.is_Add else t * phi for phi, t in factorisation.terms]
+    terms = [
+        sp.Mul(t, phi, evaluate=False) if t.is_Add and t.is_commutative else inner(phi, t)
+        for phi, t in factorisation.terms
+    ]
     equation = (_of("ln f", spec.observed, spec.unknown), sp.Add(*terms) + factorisation.log_base)
     return Step("Sufficient statistics", (equation,), _listed(factorisation.statistics))
 
@@ -180,6 +187,11 @@ def _results(spec: Spec, formulas: Formulas) -> Iterator[Step]:
 def _means(spec: Spec, formulas: Formulas) -> Iterator[tuple[sp.Expr, sp.Basic]]:
     after = {step.before: step.after for step in formulas.update}
     given = {**spec.constants, **{after[h]: domain.xreplace(after) for h, domain in spec.hyper.items()}}
-    for symbol in spec.unknown:
-        if (mean := expectation(symbol, formulas.log_posterior, formulas.support, given)) is not None:
+    chain = Chain.of(formulas.log_posterior, formulas.support, given)
+    for law in chain.laws:
+        with suppress(ModelError):
+            if not (mean := chain.mean(law)).has(*chain.scalars):
+                yield _of("E", [law.variable], _DATA), mean
+    for symbol in chain.scalars:
+        if (mean := expectation(symbol, chain.log_marginal, chain.scalars, given)) is not None:
             yield _of("E", [symbol], _DATA), mean

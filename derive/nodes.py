@@ -47,7 +47,9 @@ class Statistic(sp.Symbol):
     def _latex(self, printer: Any) -> str:
         if self.term == 1:
             return str(printer._print(sp.Symbol(self.name)))
-        term = printer._print(self.term)
+        if not self.name.startswith("Σ") and "ᵀ" in self.name:
+            return self.name.replace("ᵀ", r"^{\mathsf T} ")
+        term = printer.doprint(self.term)
         if self.term.is_Add:
             term = rf"\left({term}\right)"
         return rf"{{\textstyle\{self.reduction} {term}}}"
@@ -60,7 +62,13 @@ class Bound(sp.Symbol):
 
 
 def renamed(symbol: sp.Symbol, name: str) -> sp.Symbol:
-    """A symbol like this one, under another name."""
+    """A symbol like this one, under another name. A part of a complex number stays one: re(m_n)."""
+    if hasattr(symbol, "renamed"):  # an array or a dimension
+        return symbol.renamed(name)
+    if not symbol.is_commutative:
+        return Statistic(name, symbol.term, commutative=False)
+    if symbol.name.endswith(")") and name.startswith(symbol.name):
+        name = f"{symbol.name[:-1]}{name.removeprefix(symbol.name)})"
     return sp.Symbol(name, **symbol.assumptions0)
 
 

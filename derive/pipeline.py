@@ -1,8 +1,13 @@
 """The derivation for one hypothesis, stage by stage."""
 
+from dataclasses import replace
+
 from birdsall.derive.nodes import Indicator
 from birdsall.derive.printing import text
 from birdsall.derive.records import Derivation, Factorisation, Family, Spec, Update, Verdict
+from birdsall.derive.shapes.integrals import NoRule
+from birdsall.derive.shapes.nodes import has_arrays
+from birdsall.derive.shapes.predictive import in_closed_form
 from birdsall.derive.stages.close import Coefficients, close, coefficients
 from birdsall.derive.stages.discover import natural_family, with_prior
 from birdsall.derive.stages.evidence import integrated, reproduced, simple
@@ -13,10 +18,17 @@ from birdsall.derive.stages.support import Blocked
 def derive(spec: Spec) -> Derivation:
     """Factor, find a prior if none is given, close (Eq. 14), and take the evidence (Eq. 15 or 35)."""
     try:
-        spec, factorisation = _factored(spec)
+        return _from_factors(*_factored(spec))
+    except NoRule as missing:
+        return Derivation(
+            spec, "undecided", f"The density factors, but {missing}.", blocking_term=missing.term
+        )
     except Blocked as blocked:
         reason = f"The term {text(blocked.term)} blocks the factorisation: {blocked}."
         return Derivation(spec, "undecided", reason, blocking_term=blocked.term)
+
+
+def _from_factors(spec: Spec, factorisation: Factorisation) -> Derivation:
     if not spec.unknown:
         reason = "This is a simple hypothesis: it has no unknown."
         return Derivation(spec, "conjugate", reason, factorisation, simple(spec, factorisation))
@@ -36,6 +48,8 @@ def derive(spec: Spec) -> Derivation:
 
     by_ratio = obstacle is None and spec.prior_key != "improper_prior"
     formulas = (reproduced if by_ratio else integrated)(spec, factorisation, basis, update)
+    if has_arrays(formulas.log_predictive):
+        formulas = replace(formulas, log_predictive=in_closed_form(formulas, spec))
     verdict, reason = _verdict(spec, basis, natural, obstacle)
     term = obstacle.term if obstacle and verdict == "reweighted" else None
     return Derivation(spec, verdict, reason, factorisation, formulas, term, natural)

@@ -11,6 +11,8 @@ from sympy.printing.str import StrPrinter
 
 from birdsall.derive.nodes import LogIntegral, LogSumExp, Statistic
 from birdsall.derive.records import Step
+from birdsall.derive.shapes.complex_numbers import whole_name
+from birdsall.derive.shapes.display import displayed
 
 _LATEX_TEXT = {char: "\\" + char for char in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
@@ -114,11 +116,16 @@ class _Text(StrPrinter):
 
 
 class _Latex(LatexPrinter):
+    def doprint(self, expr: sp.Basic) -> str:
+        return str(super().doprint(displayed(expr)))
+
     def _as_ordered_terms(self, expr: sp.Expr, order: str | None = None) -> list[sp.Expr]:
         terms = super()._as_ordered_terms(expr, order)
         return _positive_first(sorted(terms, key=lambda term: term.has(Statistic)))
 
     def _print_Symbol(self, expr: sp.Symbol, style: str = "plain") -> str:
+        if (whole := whole_name(expr.name)) != expr.name:
+            return rf"\operatorname{{{expr.name[:2].title()}}}{{{self._print(sp.Symbol(whole))}}}"
         stem, *indices = [
             part for part in re.split(r"_+|(?<=[^\W\d_])(?=\d+(?:_|$))", expr.name) if part
         ] or ["_"]
@@ -173,7 +180,7 @@ def escape_latex(words: str) -> str:
 
 def text(expr: sp.Basic | str) -> str:
     """A formula as one line of text, with ^ for a power."""
-    return expr if isinstance(expr, str) else str(_Text().doprint(expr)).replace("**", "^")
+    return expr if isinstance(expr, str) else str(_Text().doprint(displayed(expr))).replace("**", "^")
 
 
 def latex(expr: sp.Basic | str) -> str:

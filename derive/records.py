@@ -26,6 +26,8 @@ class Domain:
     has_low: bool = False
     has_high: bool = False
     integer: bool = False
+    labels: tuple[str, ...] = ()  # the names of the categories 0, 1, ...
+    shape: tuple[sp.Expr, ...] = ()  # of a vector or a matrix, whose entries lie in the interval
 
     def __str__(self) -> str:
         if self.integer:

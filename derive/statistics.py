@@ -8,6 +8,9 @@ from birdsall.derive.algebra.signs import is_nonnegative, is_positive
 from birdsall.derive.nodes import Reduction, Statistic, renamed
 from birdsall.derive.printing import text
 from birdsall.derive.records import Domains
+from birdsall.derive.shapes.complex_numbers import whole_form
+from birdsall.derive.shapes.nodes import has_arrays
+from birdsall.derive.shapes.statistics import array_total
 
 
 def fresh_name(taken: Collection[str], *wishes: str) -> str:
@@ -43,7 +46,14 @@ def total(term: sp.Expr, columns: Domains, count: Statistic, domains: Domains | 
     >>> total((k - 1) * sp.log(x) - x + k, {x: Domain(sp.S.Zero, sp.oo)}, count_statistic([x, k]))
     k*n + Σlog(x)*(k - 1) - Σx
     """
+    if has_arrays(sp.S(term)):
+        known = domains or columns
+        return array_total(
+            term, columns, known, lambda each: count if each == 1 else statistic(each, "sum", known)
+        )
     parts = []
+    # Terms that differ only in which part of a complex number they take, as in |x|^2, share a statistic.
+    alike: dict[tuple[sp.Expr, sp.Expr], sp.Expr] = {}
     for part in sp.Add.make_args(sp.S(term)):
         constant, varying = part.as_independent(*columns, as_Add=False)
         if varying == 1 or part == 0:
@@ -51,7 +61,12 @@ def total(term: sp.Expr, columns: Domains, count: Statistic, domains: Domains | 
         elif varying.is_Add:
             parts += [constant * inner for inner in sp.Add.make_args(total(varying, columns, count, domains))]
         else:
-            parts.append(constant * statistic(varying, "sum", domains or columns))
+            sign = -1 if constant.could_extract_minus_sign() else 1
+            key = (sign * constant, whole_form(varying))
+            alike[key] = alike.get(key, sp.S.Zero) + sign * varying
+    for (constant, _), varying in alike.items():
+        sign = -1 if varying.could_extract_minus_sign() else 1
+        parts.append(sign * constant * statistic(sign * varying, "sum", domains or columns))
     return sp.Add(*parts)
 
 

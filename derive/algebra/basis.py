@@ -9,6 +9,7 @@ from birdsall.derive.algebra.points import sample_points, value_at
 from birdsall.derive.algebra.separate import Terms
 from birdsall.derive.algebra.zero import normal_form
 from birdsall.derive.records import Domains
+from birdsall.derive.shapes.nodes import has_arrays
 
 MOST_FUNCTIONS = 24
 NEGLIGIBLE = 1e-20  # against the 30 digits of `value_at`
@@ -18,7 +19,9 @@ def relations(
     functions: Sequence[sp.Expr], variables: Collection[sp.Symbol], domains: Domains
 ) -> dict[sp.Expr, Terms]:
     """Each function that is a rational combination of earlier ones and a constant, as that combination."""
-    functions = [function for function in dict.fromkeys(functions) if function != 1]
+    functions = [
+        function for function in dict.fromkeys(functions) if function != 1 and not has_arrays(function)
+    ]
     if not 1 < len(functions) <= MOST_FUNCTIONS or all(map(_is_plain, functions)):
         return {}
     needed = set().union(*(function.free_symbols for function in functions))

@@ -7,6 +7,7 @@ import sympy as sp
 from birdsall.derive.algebra.signs import decide, sign_of
 from birdsall.derive.nodes import Indicator, LogSumExp, Statistic
 from birdsall.derive.records import Domains
+from birdsall.derive.shapes.nodes import LogDet, LogMultiGamma
 
 MOST_TO_FACTOR = 40  # operations in a sum; SymPy's `factor` takes seconds on long ones
 HIGHEST_DEGREE = 8
@@ -151,7 +152,7 @@ def by_logs(expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
 
 
 def _is_log(expr: sp.Basic) -> bool:
-    return isinstance(expr, (sp.log, sp.loggamma))
+    return isinstance(expr, (sp.log, sp.loggamma, LogDet, LogMultiGamma))
 
 
 def tidy(expr: sp.Expr) -> sp.Expr:

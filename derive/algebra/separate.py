@@ -8,6 +8,9 @@ import sympy as sp
 from birdsall.derive.algebra.logs import log_abs, split_log
 from birdsall.derive.algebra.signs import is_nonnegative, sign_of
 from birdsall.derive.records import Domains
+from birdsall.derive.shapes.nodes import Node
+from birdsall.derive.shapes.separate import with_inner_products
+from birdsall.derive.shapes.words import inner
 
 HIGHEST_POWER = 12
 MOST_TERMS = 400
@@ -19,17 +22,22 @@ def separate(expr: sp.Expr, variables: Collection[sp.Symbol], domains: Domains) 
     """{function: coefficient}, with the part free of the variables under the key 1.
 
     Only what holds a variable is expanded. What will not come apart stays whole inside its key.
+    A function and its coefficient may be arrays, and the term is then their inner product.
 
     >>> x, mu = sp.symbols("x mu", real=True)
     >>> separate(sp.cos(x - mu) + x**2, [mu], {})
     {1: x**2, sin(mu): sin(x), cos(mu): cos(x)}
     """
-    terms = _Separator(frozenset(variables), domains).terms(sp.S(expr))
+    expr, scalar_terms = sp.S(expr), _Separator(frozenset(variables), domains).terms
+    inside_arrays = any(node.has(*variables) for node in expr.atoms(Node))
+    terms = (
+        with_inner_products(expr, variables, domains, scalar_terms) if inside_arrays else scalar_terms(expr)
+    )
     return {key: terms[key] for key in sorted(terms, key=sp.default_sort_key)}
 
 
 def joined(terms: Terms) -> sp.Expr:
-    return sp.Add(*(key * value for key, value in terms.items()))
+    return sp.Add(*(inner(key, value) for key, value in terms.items()))
 
 
 class _Separator:
@@ -124,10 +132,10 @@ class _Separator:
             return self.terms(log_abs(pair[0], self.domains) + log_abs(pair[1], self.domains))
         return {expr: sp.S.One}
 
-    def absolute(self, inner: sp.Expr) -> Terms:
-        if sign := sign_of(inner, self.domains):
-            return self.terms(sign * inner)
-        function, coefficient = self.single(inner) or (inner, sp.S.One)
+    def absolute(self, inside: sp.Expr) -> Terms:
+        if sign := sign_of(inside, self.domains):
+            return self.terms(sign * inside)
+        function, coefficient = self.single(inside) or (inside, sp.S.One)
         return dict([self.monomial(sp.Abs(function), sp.Abs(coefficient))])
 
     def wave(self, expr: sp.Expr) -> Terms:

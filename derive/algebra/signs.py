@@ -73,7 +73,7 @@ def _relevant(expr: sp.Expr, domains: Domains) -> Relevant:
     """The domains that the expression depends on, dependants first."""
     needed, found = set(expr.free_symbols), []
     for symbol, domain in reversed(list(domains.items())):
-        if symbol in needed:
+        if symbol in needed and symbol.is_commutative:
             needed |= domain.free_symbols
             found.append((symbol, domain))
     return tuple(found)

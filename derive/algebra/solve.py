@@ -6,6 +6,7 @@ import sympy as sp
 
 from birdsall.derive.algebra.separate import separate
 from birdsall.derive.records import Domains
+from birdsall.derive.shapes.equations import solved_array
 
 Equation = tuple[sp.Expr, sp.Expr]  # the unknowns stand only on the left
 Solution = list[tuple[sp.Symbol, sp.Expr]]  # a value may use earlier unknowns
@@ -17,6 +18,10 @@ def solve_some(
 ) -> Solution:
     """Values for one or more of the unknowns, or none if no method finds any."""
     equations = [(left, right) for left, right in equations if left.has(*unknowns)]
+    for solution in _in_arrays(equations, unknowns, domains, wanted):
+        return solution
+    arrays = [symbol for symbol in unknowns if not symbol.is_commutative]
+    equations = [(left, right) for left, right in equations if left.is_commutative and not left.has(*arrays)]
     for method in (_alone, _polar, _eliminated, _by_sympy):
         for solution in method(equations, unknowns, domains, wanted):
             return solution
@@ -38,6 +43,21 @@ def _alone(
                 for root in roots:
                     if len(roots) == 1 or wanted(present[0], root):
                         yield [(present[0], root)]
+
+
+def _in_arrays(
+    equations: Sequence[Equation], unknowns: Sequence[sp.Symbol], domains: Domains, wanted: IsWanted
+) -> Iterator[Solution]:
+    """An equation between arrays that holds one unknown."""
+
+    def solve_scalar(gap: sp.Expr, symbol: sp.Symbol) -> sp.Expr | None:
+        return next((value for ((_, value),) in _alone([(gap, sp.S.Zero)], [symbol], domains, wanted)), None)
+
+    for left, right in equations:
+        present = [symbol for symbol in unknowns if left.has(symbol)]
+        if len(present) == 1 and not left.is_commutative:
+            if (value := solved_array(left - right, present[0], solve_scalar)) is not None:
+                yield [(present[0], value)]
 
 
 def _quotient(top: sp.Expr, bottom: sp.Expr) -> sp.Expr:

@@ -6,6 +6,9 @@ from birdsall.derive.algebra.logs import by_logs, split_log, unlog
 from birdsall.derive.algebra.signs import decide, is_nonnegative, is_positive, sign_of
 from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp
 from birdsall.derive.records import Domains
+from birdsall.derive.shapes.domains import as_symbols
+from birdsall.derive.shapes.equations import scalar_conditions
+from birdsall.derive.shapes.nodes import has_arrays
 
 MOST_VALUES = 64  # a finite range up to this size is tried value by value
 LONGEST_SHIFT = 30  # steps of ln Gamma(z + 1) = ln Gamma(z) + ln z
@@ -23,6 +26,9 @@ def is_zero(expr: sp.Expr, domains: Domains) -> bool:
         return True
     if expr.has(sp.nan, sp.zoo):
         return False
+    if has_arrays(expr):
+        plain = (as_symbols(condition, domains)[:2] for condition in scalar_conditions(expr))
+        return all(not has_arrays(condition) and is_zero(condition, scalars) for condition, scalars in plain)
     if not expr.has(Indicator, sp.Piecewise) and normal_form(expr, domains) == 0:
         return True
     for symbol, domain in domains.items():

@@ -13,6 +13,7 @@ from birdsall.derive.integrals.match import Match, matches, problem_of
 from birdsall.derive.integrals.pieces import Piece, at, components, halves, point_mass, settled, untilted
 from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp
 from birdsall.derive.records import Domain, Domains
+from birdsall.derive.shapes.integrals import without_arrays
 
 MOST_VALUES = 256  # a finite sum up to this length is written out
 MOST_SPLITS = 6
@@ -35,7 +36,9 @@ def log_integral(log_integrand: sp.Expr, limits: Domains, given: Domains) -> Int
     >>> log_integral((a - 1) * sp.log(t) - b * t, {t: Domain(sp.S.Zero, sp.oo)}, {}).log_value
     -a*log(b) + loggamma(a)
     """
-    pieces = _over_all(Piece(sp.S.One, sp.S(log_integrand)), limits, _with(given, limits), closed=False)
+    log, limits, laws = without_arrays(sp.S(log_integrand), limits, given, log_integral)
+    start = Piece(sp.S.One, log, tuple(law.converges_when for law in laws), tuple(law.rule for law in laws))
+    pieces = _over_all(start, limits, _with(given, limits), closed=False)
     assert pieces is not None, "with weight 1 the integral can always be left as it is"
     converges = _convergence(pieces)
     names = tuple(dict.fromkeys(name for piece in pieces for name in piece.rules))

@@ -12,8 +12,10 @@ from birdsall.derive.algebra.signs import decide, is_nonnegative, is_positive, l
 from birdsall.derive.errors import ModelError
 from birdsall.derive.language.formula import parse_formula
 from birdsall.derive.records import Domain, Domains
+from birdsall.derive.shapes.domains import shaped_domain, shaped_parts
 
 _FORMS = 'write an interval such as "(0, oo)" or "[0, 1]", or a range of whole numbers such as "0..oo"'
+_FORMS += ', or a shape such as "vector(d)", "simplex(k)", "positive_definite(d)" or "complex"'
 
 
 def parse_domain(text: str, symbols: Mapping[str, sp.Symbol], where: str) -> Domain:
@@ -23,6 +25,12 @@ def parse_domain(text: str, symbols: Mapping[str, sp.Symbol], where: str) -> Dom
     [0, 2*pi) 1..oo
     """
     text = text.strip()
+    if (parts := shaped_parts(text, where)) is not None:
+        return shaped_domain(
+            parts,
+            lambda size: parse_formula(size, symbols, where),
+            lambda each: parse_domain(each, symbols, where),
+        )
     integer = ".." in text
     ends = re.split(r"\.{2,3}", text) if integer else _split_at_comma(text[1:-1])
     if len(ends) != 2 or not (integer or (text[0] in "([" and text[-1] in ")]")):

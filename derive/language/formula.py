@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import sympy as sp
@@ -14,6 +15,9 @@ from sympy.logic.boolalg import Boolean
 
 from birdsall.derive.errors import ModelError
 from birdsall.derive.language.functions import FUNCTIONS, check_size, power
+from birdsall.derive.records import Domains
+from birdsall.derive.shapes import arithmetic
+from birdsall.derive.shapes.nodes import is_complex
 
 LONGEST_FORMULA = 10_000  # characters
 DEEPEST_NESTING = 40
@@ -25,17 +29,18 @@ _TYPOGRAPHY = str.maketrans(
     {"−": "-", "–": "-", "×": "*", "·": "*", "÷": "/", "≤": "<=", "≥": ">=", "∞": "oo"}
 )
 _TOKEN = re.compile(
-    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<name>[^\W\d]\w*)"
-    r"|(?P<mark>\*\*|[<>=!]=|[-+*/^(),<>=&|~])|(?P<other>\S)"
+    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?:j\b)?)|(?P<name>[^\W\d]\w*)"
+    r"|(?P<mark>\*\*|[<>=!]=|\.[TH]\b|[-+*/^(),<>=&|~@\[\]])|(?P<other>\S)"
 )
 _CONSTANTS = {"pi": sp.pi, "π": sp.pi, "oo": sp.oo, "inf": sp.oo, "True": sp.true, "False": sp.false}
 _COMPARISONS = {ast.Lt: sp.Lt, ast.LtE: sp.Le, ast.Gt: sp.Gt, ast.GtE: sp.Ge, ast.Eq: sp.Eq, ast.NotEq: sp.Ne}
 _CHAINS: dict[type, tuple[Callable[..., Any], Callable[[Any], Any]]] = {
-    ast.Add: (sp.Add, operator.pos),
-    ast.Sub: (sp.Add, operator.neg),
-    ast.Mult: (sp.Mul, operator.pos),
-    ast.Div: (sp.Mul, lambda value: 1 / value),
+    ast.Add: (arithmetic.add, operator.pos),
+    ast.Sub: (arithmetic.add, operator.neg),
+    ast.Mult: (arithmetic.multiply, operator.pos),
+    ast.Div: (arithmetic.multiply, partial(arithmetic.entrywise, lambda value: 1 / value)),
 }
+_FUNCTIONS = {name: partial(arithmetic.entrywise, function) for name, function in FUNCTIONS.items()}
 
 
 def suggestion(word: str, choices: Collection[str]) -> str:
@@ -55,18 +60,27 @@ def names_in(text: str) -> list[str]:
 
 
 def parse_formula(
-    text: str, symbols: Mapping[str, sp.Symbol], where: str, functions: Functions | None = None
+    text: str,
+    symbols: Mapping[str, sp.Expr],
+    where: str,
+    functions: Functions | None = None,
+    domains: Domains | None = None,
 ) -> sp.Expr:
     """The formula as a SymPy expression with exact numbers. `where` names the key in messages.
+
+    `domains` show that an index lies in its range, and that the entries of a product are not negative.
 
     >>> parse_formula("lambda*exp(-0.5*lambda^2)", {"lambda": sp.Symbol("lambda")}, "density")
     lambda*exp(-lambda**2/2)
     """
     if len(text) > LONGEST_FORMULA:
         raise ModelError(f"{where}: the formula has {len(text)} characters; the limit is {LONGEST_FORMULA}")
-    reader = _Reader(text.translate(_TYPOGRAPHY), symbols, where, {**FUNCTIONS, **(functions or {})})
+    known = {**_FUNCTIONS, **arithmetic.shaped_functions(domains or {}), **(functions or {})}
+    reader = _Reader(text.translate(_TYPOGRAPHY), symbols, where, known)
     value = reader.number(reader.tree(), 0)
-    if value.has(sp.nan, sp.zoo, sp.I, sp.AccumBounds):
+    if not value.is_commutative:
+        raise ModelError(f"{where}: {_shown(text)} is an array, not a number; use sum, prod, trace or @")
+    if value.has(sp.nan, sp.zoo, sp.AccumBounds) or is_complex(value):
         raise ModelError(
             f"{where}: {_shown(text)} is not a real number; look for a division by zero or a root of a negative number"
         )
@@ -78,7 +92,7 @@ def _shown(text: str) -> str:
 
 
 class _Reader:
-    def __init__(self, text: str, symbols: Mapping[str, sp.Symbol], where: str, functions: Functions) -> None:
+    def __init__(self, text: str, symbols: Mapping[str, sp.Expr], where: str, functions: Functions) -> None:
         self.text, self.symbols, self.where, self.functions = text, symbols, where, functions
         self.tokens = list(_TOKEN.finditer(text))
 
@@ -94,7 +108,7 @@ class _Reader:
                 raise self.error(f"unexpected {token[0]!r} {place}")
             is_logic = token[0] in ("and", "or", "not") and token[0] not in self.symbols
             word = token[0].replace("^", "**") if token.lastgroup == "mark" or is_logic else f"_{index}"
-            ended = lines and (lines[-1][0] in "_)")
+            ended = lines and (lines[-1][0] in "_)].")
             if ended and (word[0] == "_" or (word == "(" and self.tokens[index - 1].lastgroup != "name")):
                 raise self.error(f"an operator such as * is missing before {token[0]!r} {place}")
             lines.append(word)
@@ -153,7 +167,16 @@ class _Reader:
             case ast.UnaryOp(operand=operand):
                 return sp.Not(self.condition(operand, depth))
             case ast.BinOp(op=ast.Pow(), left=left, right=right):
-                return power(self.number(left, depth), self.number(right, depth))
+                return arithmetic.entrywise(power, self.number(left, depth), self.number(right, depth))
+            case ast.BinOp(op=ast.MatMult(), left=left, right=right):
+                return arithmetic.matrix_product(self.number(left, depth), self.number(right, depth))
+            case ast.Attribute(value=array, attr=mark):
+                return (arithmetic.transpose if mark == "T" else arithmetic.adjoint)(
+                    self.number(array, depth)
+                )
+            case ast.Subscript(value=array, slice=index):
+                places = index.elts if isinstance(index, ast.Tuple) else [index]
+                return self.functions["[]"](*(self.number(part, depth) for part in (array, *places)))
             case ast.BinOp(op=ast.BitAnd() | ast.BitOr() as link, left=left, right=right):
                 both = (self.condition(left, depth), self.condition(right, depth))
                 return sp.And(*both) if isinstance(link, ast.BitAnd) else sp.Or(*both)
@@ -165,6 +188,8 @@ class _Reader:
                 )
             case ast.Compare(left=left, ops=links, comparators=others):
                 sides = [self.number(side, depth) for side in (left, *others)]
+                if not all(side.is_commutative for side in sides):
+                    raise self.error("vectors and matrices cannot be compared")
                 return sp.And(*(_COMPARISONS[type(link)](*sides[i : i + 2]) for i, link in enumerate(links)))
             case ast.Tuple(elts=items):
                 return tuple(self.value(item, depth) for item in items)
@@ -181,6 +206,8 @@ class _Reader:
         return combine(self.number(node, depth), *reversed(parts))
 
     def leaf(self, word: str) -> sp.Basic:
+        if word[0] in "0123456789." and word[-1] == "j":
+            return sp.I * self.leaf(word[:-1])
         if word[0] in "0123456789.":
             exponent = word.lower().partition("e")[2]
             if len(word) > LONGEST_NUMBER or abs(int(exponent or 0)) > LONGEST_NUMBER:

@@ -11,6 +11,7 @@ from sympy.printing.str import StrPrinter
 from birdsall.derive.errors import ModelError
 from birdsall.derive.language.formula import suggestion
 from birdsall.derive.language.inferred import ROLES
+from birdsall.derive.shapes.declarations import plain_value
 
 DENSITY_KEYS = ("density", "likelihood")
 PRIOR_KEYS = ("prior", "prior_kernel", "improper_prior")
@@ -91,7 +92,9 @@ def _formula(value: Any, where: str) -> str:
     return str(value)
 
 
-def _domain(value: Any, where: str) -> str:
+def _domain(value: Any, where: str) -> Any:
+    if isinstance(value, (list, tuple)) and all(isinstance(label, str) for label in value):
+        return list(value)
     if isinstance(value, sp.Interval):
         ends = f"{_formula(value.start, where)}, {_formula(value.end, where)}"
         return f"{'(' if value.left_open else '['}{ends}{')' if value.right_open else ']'}"
@@ -102,7 +105,10 @@ def _domain(value: Any, where: str) -> str:
     return value
 
 
-def _number(value: Any, where: str) -> float:
+def _number(value: Any, where: str) -> Any:
+    is_complex = isinstance(value, complex) or (isinstance(value, str) and value.endswith("j"))
+    if is_complex or isinstance(value, (list, tuple)) or getattr(value, "ndim", 0):
+        return plain_value(value, where)
     try:
         number = math.nan if isinstance(value, (str, bytes, bool)) else float(value)
     except (TypeError, ValueError, OverflowError):

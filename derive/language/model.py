@@ -1,6 +1,7 @@
 """From a model's keys to a Spec."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, cast
 
@@ -14,6 +15,11 @@ from birdsall.derive.language.inferred import ROLES, with_inferred
 from birdsall.derive.language.keys import DENSITY_KEYS, PRIOR_KEYS, plain_keys
 from birdsall.derive.language.named import named_functions
 from birdsall.derive.records import Domain, Domains, PriorKey, Spec
+from birdsall.derive.shapes.complex_numbers import part_names
+from birdsall.derive.shapes.declarations import Declarations, spelled_out
+from birdsall.derive.shapes.domains import ArrayDomain, array_symbol
+from birdsall.derive.shapes.nodes import Size
+from birdsall.derive.shapes.values import with_arrays
 
 # The roles of the symbols that each formula, and the ends of each kind of domain, may use.
 MAY_USE = {
@@ -31,13 +37,14 @@ def read_spec(keys: Mapping[str, Any]) -> Spec:
     density_key = next(key for key in DENSITY_KEYS if key in source)
     prior_key = cast(PriorKey | None, next((key for key in PRIOR_KEYS if key in source), None))
     source = with_inferred(source, source[density_key], source[prior_key] if prior_key else None)
-    roles = _roles(source)
-    symbols, tables = _declared(source, roles)
+    declarations = spelled_out(source, ROLES)
+    roles = _roles(source) | _roles(declarations.tables)
+    symbols, tables = _declared(declarations, roles)
     domains = {symbol: domain for table in tables.values() for symbol, domain in table.items()}
 
     def formula(key: str, role: str) -> sp.Expr:
         _check_roles(source[key], key, MAY_USE[role], roles)
-        parsed = parse_formula(source[key], symbols, key, named_functions(list(tables[role])))
+        parsed = parse_formula(source[key], symbols, key, named_functions(list(tables[role])), domains)
         if parsed.has(sp.oo, -sp.oo) or parsed == 0:
             raise ModelError(f"{key}: the formula is {'zero' if parsed == 0 else 'infinite'} on its domain")
         parsed, tables[role] = narrowed(parsed, tables[role], domains)
@@ -56,10 +63,10 @@ def read_spec(keys: Mapping[str, Any]) -> Spec:
         raise ModelError("hyper: hyperparameters are declared, but no prior is given")
     prior = formula(prior_key, "unknown") if prior_key else None
     constants = {**tables["known"], **tables["hyper"]}
-    given = source.get("values", {})
+    given = declarations.tables["values"]
     if prior_key or not tables["unknown"]:  # otherwise the natural prior's names are still to come
         check_names(given, constants)
-    values = {symbol: given[symbol.name] for symbol in constants if symbol.name in given}
+    values = with_arrays({s: given[s.name] for s in constants if s.name in given}, constants)
     check_values(values, constants)
     return Spec(
         name=source.get("name", "model"),
@@ -83,6 +90,7 @@ def check_names(given: Mapping[str, float], constants: Domains) -> None:
 
 
 def check_values(values: Mapping[sp.Symbol, float], constants: Domains) -> None:
+    values = {symbol: value for symbol, value in values.items() if symbol.is_commutative}
     exact = {symbol: sp.Rational(value) for symbol, value in values.items()}
     for symbol, value in values.items():
         domain = constants[symbol]
@@ -117,14 +125,14 @@ def _check_roles(text: str, where: str, allowed: tuple[str, ...], roles: Mapping
 
 
 def _declared(
-    source: Mapping[str, Any], roles: Mapping[str, str]
-) -> tuple[dict[str, sp.Symbol], dict[str, Domains]]:
+    declarations: Declarations, roles: Mapping[str, str]
+) -> tuple[dict[str, sp.Expr], dict[str, Domains]]:
     """Each symbol and domain, in the order given except that a symbol follows those that its ends use."""
-    symbols: dict[str, sp.Symbol] = {}
+    symbols: dict[str, sp.Expr] = {}
     domains: dict[sp.Symbol, Domain] = {}
-    texts = {name: source[role][name] for name, role in roles.items()}
+    texts = {name: text for role in ROLES for name, text in declarations.tables[role].items()}
     needs = {
-        name: [word for word in names_in(text.replace("..", " ")) if word in roles]
+        name: [word for word in names_in(text.replace("..", " ")) if word in texts]
         for name, text in texts.items()
     }
     try:
@@ -139,6 +147,15 @@ def _declared(
     while len(symbols) < len(texts):
         name = next(name for name in texts if name not in symbols and set(needs[name]) <= set(symbols))
         domain = parse_domain(texts[name], symbols, f"{roles[name]}.{name}")
-        symbols[name] = signed_symbol(name, domain, domains)
-        domains[symbols[name]] = domain
+        if isinstance(domain, ArrayDomain):
+            symbols[name] = array_symbol(name, domain, domains)
+        else:
+            kind = Size if name in declarations.dimensions else sp.Symbol
+            symbols[name] = signed_symbol(name, domain, domains, kind)
+            if kind is Size and not (symbols[name].is_integer and symbols[name].is_positive):
+                raise ModelError(f'known.{name}: a dimension needs whole numbers from 1 up, such as "1..oo"')
+        domains[symbols[name]] = replace(domain, labels=declarations.labels.get(name, ()))
+    for name in declarations.complex:
+        real, imaginary = (symbols[part] for part in part_names(name))
+        symbols[name] = real + sp.I * imaginary
     return symbols, {role: {s: d for s, d in domains.items() if roles[s.name] == role} for role in ROLES}

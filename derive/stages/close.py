@@ -12,6 +12,7 @@ from birdsall.derive.algebra.solve import Equation, solve_some
 from birdsall.derive.algebra.zero import is_zero
 from birdsall.derive.nodes import Indicator
 from birdsall.derive.records import Domain, Domains, Factorisation, Spec, Update
+from birdsall.derive.shapes.nodes import has_arrays
 from birdsall.derive.stages.support import Blocked, bound_by, parts_of
 from birdsall.derive.statistics import after_names, total
 
@@ -124,5 +125,7 @@ def _holds(gap: sp.Expr, update: tuple[Update, ...], spec: Spec, factorisation: 
 
 def _vanishes(expr: sp.Expr, domains: Domains) -> bool:
     """False if a point shows that the expression is not zero."""
+    if has_arrays(expr):
+        return True
     values = (value_at(expr, point) for point in sample_points(domains, 3))
     return all(value is None or abs(value) < 1e-18 for value in values) and not expr.has(sp.nan, sp.zoo, sp.I)

@@ -10,9 +10,14 @@ from birdsall.derive.algebra.separate import Terms, joined
 from birdsall.derive.algebra.signs import is_nonnegative, sign_of, signed_symbol
 from birdsall.derive.integrals.integrate import log_integral
 from birdsall.derive.integrals.rules import POSITIVE, REAL
+from birdsall.derive.language.inferred import ROLES
 from birdsall.derive.language.model import check_names, check_values
 from birdsall.derive.nodes import LogIntegral
 from birdsall.derive.records import Domain, Domains, Factorisation, Family, PriorKey, Spec
+from birdsall.derive.shapes.declarations import spelled_out
+from birdsall.derive.shapes.natural import imagined_rows
+from birdsall.derive.shapes.nodes import has_arrays
+from birdsall.derive.shapes.values import with_arrays
 from birdsall.derive.stages.proper import proper_region
 from birdsall.derive.stages.standard import standard_form
 from birdsall.derive.stages.support import bound_by, tightened
@@ -23,6 +28,8 @@ WIDE = 1000  # how far out the default puts the two ends that hem in one unknown
 
 def natural_family(spec: Spec, factorisation: Factorisation) -> Family:
     """The family in a textbook's parameters if the integral rules reach it, and else in its coefficients."""
+    if has_arrays(spec.density):
+        return imagined_rows(spec, factorisation)
     start = _with_ends(spec, factorisation)
     taken = {symbol.name for symbol in (*spec.domains, *start.hyper, factorisation.statistics[0])}
     return standard_form(start, spec, factorisation, taken) or _by_coefficients(
@@ -32,12 +39,12 @@ def natural_family(spec: Spec, factorisation: Factorisation) -> Family:
 
 def with_prior(spec: Spec, family: Family) -> Spec:
     """The model with the family as its prior, at the user's values or else the default ones."""
-    constants, given = {**spec.known, **family.hyper}, spec.source.get("values", {})
+    constants, given = {**spec.known, **family.hyper}, spelled_out(spec.source, ROLES).tables["values"]
     check_names({name: value for name, value in given.items() if name not in _fixed(spec)}, constants)
-    known = {symbol: sp.Rational(value) for symbol, value in spec.values.items()}
+    known = {symbol: sp.Rational(value) for symbol, value in spec.values.items() if symbol.is_commutative}
     defaults = {symbol: sp.S(value.xreplace(known)) for symbol, value in family.default.items()}
     values = {symbol: float(value) for symbol, value in defaults.items() if value.is_number}
-    values |= {symbol: given[symbol.name] for symbol in constants if symbol.name in given}
+    values = with_arrays(values | {s: given[s.name] for s in constants if s.name in given}, constants)
     check_values(values, constants)
     closed = not family.log_normaliser.has(LogIntegral) and family.name is not None
     prior = unlog(family.log_kernel - (family.log_normaliser if closed else 0))

@@ -6,10 +6,12 @@ import sympy as sp
 
 from birdsall.derive.algebra.basis import reduced, relations
 from birdsall.derive.algebra.logs import resplit, split_log, tidy
-from birdsall.derive.algebra.separate import Terms, separate
+from birdsall.derive.algebra.separate import Terms, joined, separate
 from birdsall.derive.algebra.signs import decide
 from birdsall.derive.nodes import Indicator
 from birdsall.derive.records import Domain, Domains, Factorisation, Spec
+from birdsall.derive.shapes.nodes import Size
+from birdsall.derive.shapes.words import inner
 from birdsall.derive.stages.support import Blocked, moving_ends, valid_rows
 from birdsall.derive.statistics import count_statistic, statistics_in, total
 
@@ -25,7 +27,7 @@ def factorise(spec: Spec) -> Factorisation:
     log_base = tidy(terms.pop(sp.S.One, sp.S.Zero))
     count, rows, ends = count_statistic(domains), valid_rows(spec), moving_ends(spec)
     columns = {**spec.known, **rows}
-    summed = (phi * total(t, rows, count, columns) for phi, t in terms.items())
+    summed = (inner(phi, total(t, rows, count, columns)) for phi, t in terms.items())
     log_likelihood = sp.Add(*summed) + total(log_base, rows, count, columns)
     statistics = statistics_in(count, log_likelihood, *(extreme for _, extreme in ends))
     return Factorisation(log_base, tuple(terms.items()), statistics, log_likelihood, ends, rows)
@@ -35,6 +37,7 @@ def with_fixed_ranges(spec: Spec) -> Spec:
     """The model with numbers for the constants that end a finite range, so that its values can be listed."""
     ranges = (domain for domain in (*spec.unknown.values(), *spec.columns.values()) if domain.integer)
     used = set().union(*(domain.free_symbols for domain in ranges))
+    used = {symbol for symbol in used if not isinstance(symbol, Size)}
     numbers = {s: sp.Integer(value) for s, value in spec.values.items() if s in used and s.is_integer}
 
     def table(domains: Domains) -> Domains:
@@ -98,8 +101,8 @@ def _terms(spec: Spec) -> Terms:
             raise Blocked(mixed[0], "it does not split into a function of the unknowns times one of the data")
         symbol = min(choices, key=lambda choice: (choice not in spec.unknown, len(listable[choice])))
         values = listable.pop(symbol)
-        tied = sp.Add(*(phi * terms.pop(phi) for phi in mixed if phi.has(symbol)))
-        log = sp.Add(*(phi * t for phi, t in terms.items()))
+        tied = joined({phi: terms.pop(phi) for phi in mixed if phi.has(symbol)})
+        log = joined(terms)
         log += sp.Add(*(_at_value(tied, symbol, sp.Integer(value), spec) for value in values))
 
 

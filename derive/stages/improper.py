@@ -6,9 +6,10 @@ from birdsall.derive.algebra.points import sample_points
 from birdsall.derive.algebra.zero import is_zero
 from birdsall.derive.errors import ModelError
 from birdsall.derive.integrals.integrate import log_integral
-from birdsall.derive.nodes import LogIntegral
+from birdsall.derive.nodes import LogIntegral, renamed
 from birdsall.derive.printing import text
 from birdsall.derive.records import Derivation
+from birdsall.derive.shapes.nodes import has_arrays
 
 AGREEMENT = 1e-12  # of the two marginal priors' logarithms, where only a numerical integral gives one
 
@@ -26,12 +27,13 @@ def require_cancelling(signal: Derivation, noise: Derivation) -> None:
     if not shared:
         raise _refusal("the two models have no unknown of the same name")
     for symbol, domain in shared.items():
-        if noise.spec.unknown.get(symbol) != domain or not domain.free_symbols <= set(shared):
+        if noise.spec.unknown.get(symbol) != domain or not domain.free_symbols <= {*shared, *domain.shape}:
             raise _refusal(f"{symbol} does not have one fixed domain in both models")
     first, second = (
         _log_marginal(side, label, set(shared)) for side, label in ((signal, "signal"), (noise, "noise"))
     )
-    if not is_zero(first - second, shared) and not _agree(first - second, sample_points(shared, 3)):
+    gap = first - second
+    if not is_zero(gap, shared) and (has_arrays(gap) or not _agree(gap, sample_points(shared, 3))):
         names = ", ".join(map(str, shared))
         raise _refusal(
             f"as functions of {names} their logarithms differ: {text(first)} against {text(second)}"
@@ -47,7 +49,7 @@ def _refusal(why: str) -> ModelError:
 def _log_marginal(side: Derivation, label: str, shared: set[sp.Symbol]) -> sp.Expr:
     spec = side.spec
     assert side.formulas is not None
-    numbers = {symbol: sp.Rational(value) for symbol, value in spec.values.items()}
+    numbers = {symbol: sp.Rational(value) for symbol, value in spec.values.items() if symbol.is_commutative}
     own = {symbol: domain for symbol, domain in spec.unknown.items() if symbol not in shared}
     result = log_integral(side.formulas.log_prior, own, spec.domains)
     if result.converges_when.xreplace(numbers) == sp.false:
@@ -55,7 +57,7 @@ def _log_marginal(side: Derivation, label: str, shared: set[sp.Symbol]) -> sp.Ex
             f"the {label} model's prior is improper in {', '.join(map(str, own))}, which the other lacks"
         )
     # Constants that are left belong to this model alone, whatever they are called.
-    apart = {symbol: sp.Dummy(symbol.name, **symbol.assumptions0) for symbol in spec.constants}
+    apart = {symbol: renamed(symbol, f"{symbol} ({label})") for symbol in spec.constants}
     return result.log_value.xreplace(apart | numbers)
 
 

@@ -21,6 +21,7 @@ from birdsall.derive.records import (
     Update,
     inlined,
 )
+from birdsall.derive.shapes.declarations import require_same_shapes
 from birdsall.derive.stages.improper import require_cancelling
 from birdsall.derive.statistics import (
     after_names,
@@ -42,6 +43,7 @@ def likelihood_ratio(signal: Derivation, noise: Derivation) -> Ratio:
         *(_parts(side, label) for side, label in zip((signal, noise), LABELS, strict=True)), strict=True
     )
     _require_same_data(*specs)
+    require_same_shapes(*specs)
     require_cancelling(signal, noise)
     names = _constant_names(*specs)
     constants = {

@@ -1,0 +1,1 @@
+"""Vectors, matrices and complex numbers: what each stage of the one engine needs in order to handle them."""

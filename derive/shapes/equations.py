@@ -1,0 +1,148 @@
+"""Equations in arrays: solving one for a symbol, and reducing one to equations in scalars."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import sympy as sp
+
+from birdsall.derive.nodes import Statistic
+from birdsall.derive.shapes import nodes
+from birdsall.derive.shapes.nodes import shape_of
+from birdsall.derive.shapes.words import (
+    Letter,
+    Sum,
+    canonical,
+    entry_of,
+    inverted,
+    is_hermitian,
+    sum_expr,
+    word_expr,
+    words,
+)
+
+MOST_INVERSES = 8
+
+
+def solved_array(
+    gap: sp.Expr, target: sp.Symbol, solve_scalar: Callable[[sp.Expr, sp.Symbol], sp.Expr | None]
+) -> sp.Expr | None:
+    """The value of `target` at which an array is zero, if it stands there once or entry by entry."""
+    terms, shape = words(gap), shape_of(gap)
+    if target.is_commutative:
+        scales = [scale for scale in terms.values() if scale.has(target)]
+        return solve_scalar(scales[0], target) if scales else None
+    holding = [word for word in terms if any(letter.base.has(target) for letter in word)]
+    if any(scale.has(target) for scale in terms.values()) or not holding:
+        return None
+    if any(
+        isinstance(letter.base, nodes.Each) and letter.base.has(target) for word in holding for letter in word
+    ):
+        entry = sp.Dummy(real=True, positive=nodes.Entry(target).is_positive)
+        formula = nodes.replace_loose(entry_of(canonical(gap)), {nodes.Entry(target): entry})
+        value = None if formula.has(target) else solve_scalar(formula, entry)
+        return None if value is None else nodes.Each(value, *shape)
+    places = [place for place, letter in enumerate(holding[0]) if letter.base.has(target)]
+    if len(holding) != 1 or len(places) != 1:
+        return None
+    word, place = holding[0], places[0]
+    left, letter, right = word[:place], word[place], word[place + 1 :]
+    if letter.base != target or any(other.shape[0] != other.shape[1] for other in left + right):
+        return None
+    rest = {
+        other: sp.expand_mul(sp.factor_terms(-scale / terms[word]))
+        for other, scale in terms.items()
+        if other != word
+    }
+    value = _between(inverted(left), rest, inverted(right), shape[0])
+    return Letter(value, *letter[1:]).expr
+
+
+def _between(left: tuple[Letter, ...], terms: Sum, right: tuple[Letter, ...], size: sp.Expr) -> sp.Expr:
+    """left (terms) right as a textbook writes it: a factor is multiplied in only where it cancels."""
+    bottoms = {sp.denom(sp.together(scale)) for scale in terms.values()}
+    bottom = bottoms.pop() if len(bottoms) == 1 else sp.S.One
+    middle = sum_expr(
+        {word: sp.cancel(scale * bottom) if bottom != 1 else scale for word, scale in terms.items()}, size
+    )
+    if left and all(word[: len(left)] == inverted(left) for word in terms):
+        middle, left = canonical(nodes.Product(word_expr(left, size), middle)), ()
+    if right and all(word[-len(right) :] == inverted(right) for word in terms):
+        middle, right = canonical(nodes.Product(middle, word_expr(right, size))), ()
+    return (
+        nodes.Product(*(letter.expr for letter in left), middle, *(letter.expr for letter in right)) / bottom
+    )
+
+
+def scalar_conditions(expr: sp.Expr) -> list[sp.Expr]:
+    """Scalars in canonical form, such that the scalar or array `expr` is zero if they all are."""
+    expr = canonical(expr)
+    for number in range(MOST_INVERSES):
+        sums = {node.args[0] for node in expr.atoms(nodes.Inverse) if node.args[0].is_Add}
+        ordered = sorted(sums, key=lambda a: (a.count(nodes.Inverse), sp.default_sort_key(a)))
+        rule = next(filter(None, (_named(a, f"inverted sum {number}") for a in ordered)), None)
+        if rule is None or expr == 0:
+            break
+        expr = canonical(expr.xreplace(rule))
+    if expr.is_commutative:
+        return [expr]
+    is_entrywise = any(len(word) == 1 and isinstance(word[0].base, nodes.Each) for word in words(expr))
+    return (
+        [canonical(entry_of(expr))]
+        if is_entrywise and not nodes.is_complex(expr)
+        else list(words(expr).values())
+    )
+
+
+def _named(a: sp.Expr, name: str) -> dict[sp.Expr, sp.Expr] | None:
+    """A change of variable that makes a sum one letter, so that it cancels against its inverse."""
+    terms, shape = words(a), shape_of(a)
+    traits = ("complex",) * nodes.is_complex(a) + ("definite",) * is_hermitian(a)
+    for word, scale in sorted(
+        terms.items(), key=lambda term: not isinstance(term[0] and term[0][0].base, nodes.Array)
+    ):
+        rest = sum_expr({other: own for other, own in terms.items() if other != word}, shape[0])
+        if len(word) == 1 and word[0].base.is_Symbol and scale.is_nonzero and not rest.has(word[0].base):
+            if not word[0].base.name.startswith("inverted sum"):
+                value = (nodes.Array(name, shape, traits) - rest) / scale
+                return {word[0].base: Letter(value, *word[0][1:]).expr}
+    return None
+
+
+def is_definite(a: sp.Expr, positive: Callable[[sp.Expr, bool], bool], strictly: bool = True) -> bool:
+    """True only if the form of a matrix shows it positive definite, or else semidefinite.
+
+    `positive(scalar, strictly)` proves signs.
+    """
+    if a.is_Add:
+        semi = all(is_definite(term, positive, strictly=False) for term in a.args)
+        return semi and any(is_definite(term, positive, strictly) for term in a.args)
+    if a.is_Mul:
+        scale, array = nodes.scale_and_array(a)
+        return (
+            not nodes.is_complex(scale)
+            and positive(scale, strictly)
+            and is_definite(array, positive, strictly)
+        )
+    if isinstance(a, nodes.Inverse | nodes.Conjugate | nodes.Transpose | nodes.Adjoint):
+        return is_definite(a.args[0], positive, strictly)
+    if isinstance(a, nodes.Diagonal):
+        return (
+            shape_of(a.args[0])[1] == 1
+            and not nodes.is_complex(a)
+            and positive(entry_of(a.args[0]), strictly)
+        )
+    if isinstance(a, Statistic):
+        return not strictly and is_definite(a.term, positive, strictly)
+    if isinstance(a, nodes.Product):
+        factors = [
+            part for arg in a.args for part in (arg.args if isinstance(arg, nodes.Product) else (arg,))
+        ]
+        first, *middle, last = factors
+        mirrored = shape_of(first) == shape_of(last)[::-1] and not words(first - nodes.Adjoint(last))
+        return (
+            not strictly
+            and mirrored
+            and (not middle or is_definite(nodes.Product(*middle), positive, strictly))
+        )
+    return isinstance(a, nodes.Identity) or "definite" in getattr(a, "traits", ())

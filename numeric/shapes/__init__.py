@@ -1,0 +1,1 @@
+"""Statistics and formulas that hold vectors and matrices, computed with an error bound."""

@@ -1,0 +1,167 @@
+"""A formula in arrays within a tolerance, or an error: LAPACK where its bound allows, and Arb elsewhere."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from flint import acb_mat, arb, arb_mat
+from numpy.typing import NDArray
+
+from birdsall.derive.errors import AccuracyError
+from birdsall.derive.shapes import nodes
+from birdsall.derive.shapes.values import sizes_in
+from birdsall.numeric.formulas.balls import precision
+from birdsall.numeric.formulas.evaluate import attempt, evaluate
+from birdsall.numeric.shapes.arb_matrices import rounded
+from birdsall.numeric.shapes.matrices import Bounded
+from birdsall.numeric.shapes.walk import ByLapack, InBalls, InDoubles, Inputs, leaves_of
+
+BITS = (192, 640, 2560)
+SMALL = 24  # up to this dimension Arb is as quick as LAPACK with a bound
+CELLS = 2**21  # entries of one intermediate array, over all the points that are done together
+
+
+def evaluate_arrays(expr: sp.Basic, inputs: Inputs, tolerance: float, floor: float) -> Any:
+    """As `evaluate`, for a formula that holds arrays or is one. Leading axes of the inputs broadcast.
+
+    An entry of an array is within the tolerance of itself or, if it is too near 0 for that, of the largest.
+    """
+    points = _Points(expr, inputs)
+    if not expr.is_commutative:
+        array = points.array(tolerance)
+        return array[:, 0] if nodes.shape_of(expr)[1] == 1 else array
+    values = np.full(math.prod(points.shape), np.nan)
+    for fixed in points.fixed[: -len(BITS) + 1] if points.shape else ():
+        points.attempt(values, tolerance, floor, fixed)
+    for index in np.flatnonzero(np.isnan(values)):
+        values[index] = points.certified(index, tolerance, floor)
+    return values.reshape(points.shape) if points.shape else float(values[0])
+
+
+def attempt_arrays(expr: sp.Basic, inputs: Inputs, tolerance: float, floor: float) -> NDArray[Any]:
+    """The stage in doubles alone: NaN wherever the bound is too wide."""
+    points = _Points(expr, inputs)
+    values = np.full(math.prod(points.shape), np.nan)
+    points.attempt(values, tolerance, floor, points.fixed[0])
+    return values.reshape(points.shape)
+
+
+def as_scalars(expr: sp.Basic, inputs: Inputs) -> tuple[Any, dict[sp.Symbol, Any]]:
+    """The formula with a symbol for each node, and a ball for each: a list of them, row by row, for an Entry."""
+    plain, leaves = leaves_of(expr, None)
+    walk = InBalls({**sizes_in(inputs), **inputs})
+    with precision(BITS[0]):
+        return plain, {
+            symbol: [entry.real for entry in walk.value(leaf.args[0]).entries()]
+            if isinstance(leaf, nodes.Entry)
+            else walk.value(leaf)
+            for symbol, leaf in leaves.items()
+            if not leaf.is_Symbol
+        }
+
+
+class _Points:
+    """A formula at a batch of points, which are numbered along one axis."""
+
+    def __init__(self, expr: sp.Basic, inputs: Inputs) -> None:
+        self.expr, self.inputs = expr, {**sizes_in(inputs), **inputs}
+        batches = {symbol: _batch(symbol, inputs[symbol]) for symbol in expr.free_symbols & inputs.keys()}
+        self.shape = np.broadcast_shapes(*batches.values())
+        self.varying = frozenset(symbol for symbol, batch in batches.items() if batch)
+        self._flat = {
+            symbol: self._flattened(inputs[symbol], len(batches[symbol])) for symbol in self.varying
+        }
+        literal = [
+            size
+            for a in expr.free_symbols
+            if not a.is_commutative
+            for size in nodes.shape_of(a)
+            if size.is_Integer
+        ]
+        self.largest = int(max([1, *sizes_in(inputs).values(), *literal]))
+
+    def _flattened(self, given: Any, axes: int) -> Any:
+        def flat(array: Any) -> Any:
+            own = np.shape(array)[axes:]
+            return np.broadcast_to(array, self.shape + own).reshape(-1, *own)
+
+        given = Bounded(*np.broadcast_arrays(*given)) if isinstance(given, tuple) else given
+        return given.mapped(flat) if isinstance(given, Bounded) else flat(given)
+
+    def _at(self, places: Any) -> Inputs:
+        own = {
+            s: a.mapped(lambda part: part[places]) if isinstance(a, Bounded) else a[places]
+            for s, a in self._flat.items()
+        }
+        return {**self.inputs, **own}
+
+    @cached_property
+    def fixed(self) -> list[InBalls]:
+        """At each precision, the parts that all the points share."""
+        quick = [ByLapack(self.inputs, bits=128)] if self.largest > SMALL else []
+        return [*quick, *(InBalls(self.inputs, bits=bits) for bits in BITS)]
+
+    def attempt(self, values: NDArray[Any], tolerance: float, floor: float, fixed: InBalls) -> None:
+        """Fill in those of the values that are still NaN and that doubles can vouch for."""
+        waiting = np.flatnonzero(np.isnan(values))
+        arrays = (
+            a for a in sp.preorder_traversal(self.expr) if isinstance(a, sp.Expr) and not a.is_commutative
+        )
+        squares = any(a.has(*self.varying) and 1 not in nodes.shape_of(a) for a in arrays)
+        step, walk = (
+            max(1, CELLS // self.largest ** (1 + squares)),
+            InDoubles(self.inputs, self.varying, fixed),
+        )
+        for start in range(0, len(waiting), step):
+            walk.move_to(self._at(places := waiting[start : start + step]))
+            plain, leaves = walk.leaves(self.expr)
+            with np.errstate(all="ignore"):
+                numbers = {symbol: walk.value(leaf) for symbol, leaf in leaves.items()}
+            with suppress(AccuracyError):  # an integral may need narrower inputs
+                pairs = {
+                    s: (x.value, np.where(np.isnan(x.error), np.inf, x.error)) for s, x in numbers.items()
+                }
+                values[places] = attempt(plain, pairs, tolerance, floor)
+
+    def certified(self, index: int, tolerance: float, floor: float) -> float:
+        plain, leaves = leaves_of(self.expr, None)
+        for fixed in self.fixed:
+            walk = type(fixed)(self._at(index), self.varying, fixed) if self.varying else fixed
+            with precision(fixed.bits):
+                balls = {symbol: walk.value(leaf) for symbol, leaf in leaves.items()}
+            try:
+                return float(evaluate(plain, balls, tolerance, floor))
+            except AccuracyError as error:
+                failure = error
+        raise failure
+
+    def array(self, tolerance: float) -> NDArray[Any]:
+        with np.errstate(all="ignore"):
+            for walk in self.fixed:
+                with precision(walk.bits):
+                    result = rounded(walk.value(self.expr))
+                size = abs(result.value)
+                is_zero = size <= result.error
+                near = (result.error <= tolerance * size.max()) & (is_zero | (walk.bits == BITS[-1]))
+                if ((result.error <= tolerance * size) | near).all():
+                    return np.where(is_zero & (size < np.inf), 0, result.value)
+        raise AccuracyError(
+            f"{str(self.expr)[:200]} could not be computed to the tolerance {tolerance:g}; ask for a wider one"
+        )
+
+
+def _batch(symbol: sp.Symbol, given: Any) -> tuple[int, ...]:
+    """The leading axes of an input."""
+    if isinstance(given, arb | arb_mat | acb_mat):
+        return ()
+    shape = np.shape(
+        given.value if isinstance(given, Bounded) else given[0] if isinstance(given, tuple) else given
+    )
+    if symbol.is_commutative:
+        return shape
+    return shape[: -1 if nodes.shape_of(symbol)[1] == 1 and not isinstance(given, Bounded) else -2]

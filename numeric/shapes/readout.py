@@ -1,0 +1,158 @@
+"""A formula in array statistics, for each record of a batch or after every row."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import NDArray
+
+from birdsall.derive.nodes import Statistic
+from birdsall.derive.shapes.nodes import shape_of
+from birdsall.numeric.primary.columns import RowError
+from birdsall.numeric.primary.readout import Readout
+from birdsall.numeric.primary.state import State
+from birdsall.numeric.shapes.evaluate import CELLS, attempt_arrays
+from birdsall.numeric.shapes.matrices import UNIT, UP, Bounded
+from birdsall.numeric.shapes.primary import ArrayPrimary
+from birdsall.numeric.shapes.rows import Rows, read_rows
+from birdsall.numeric.shapes.walk import InDoubles
+
+LONGEST = 1024  # rows that are summed in plain doubles; the bound grows with their number
+_EXTREMES = {"max": np.maximum, "min": np.minimum}
+
+
+class ArrayReadout(Readout):
+    """Short stretches are summed in doubles with a bound. What it rejects is done again from exact sums."""
+
+    primary: ArrayPrimary  # type: ignore[assignment]
+
+    def _sized(self, state: State, data: Any) -> ArrayReadout:
+        primary = self.primary.sized(state, data)
+        return (
+            self
+            if primary is self.primary
+            else ArrayReadout(primary, self.formula, self.conditions, self.tolerance)
+        )
+
+    def each(self, data: Any) -> Any:
+        if (sized := self._sized(self.primary.empty, data)) is not self:
+            return sized.each(data)
+        columns, leading = read_rows(data, self.primary.rows, self.primary.values)
+        if len(leading) <= 1:
+            return self.at(self.primary.add(self.primary.empty, {s.name: a for s, a in columns.items()}))
+        records = self._records(columns, leading)
+        values = np.full(math.prod(leading[:-1]), np.nan)
+        if 0 < leading[-1] <= LONGEST and (step := self._rows_at_once // leading[-1]):
+            for start in range(0, len(values), step):
+                terms = self._terms({symbol: a[start : start + step] for symbol, a in records.items()})
+                values[start : start + step] = self._in_doubles(
+                    {item: _reduced(item, t) for item, t in terms.items()}
+                )
+        for index in np.flatnonzero(np.isnan(values)):
+            state = self.primary.add_rows(
+                self.primary.empty, {symbol: a[index] for symbol, a in records.items()}
+            )
+            values[index] = self.at(state, [int(i) for i in np.unravel_index(index, leading[:-1])])
+        return values.reshape(leading[:-1])
+
+    def running(self, data: Any, start: State) -> NDArray[Any]:
+        if (sized := self._sized(start, data)) is not self:
+            return sized.running(data, start)
+        columns, leading = read_rows(data, self.primary.rows, self.primary.values)
+        records, length = self._records(columns, leading), leading[-1] if leading else 1
+        values, step = np.empty((math.prod(leading[:-1]), length)), min(LONGEST // 4, self._rows_at_once)
+        for index, row in enumerate(values):
+            state = start if start.count else self.primary.empty
+            for first in range(0, length, step):
+                stretch = {symbol: a[index, first : first + step] for symbol, a in records.items()}
+                state = self._along(state, stretch, row[first : first + step])
+        return values.reshape(leading or (1,))
+
+    def _along(self, state: State, stretch: Rows, values: NDArray[Any]) -> State:
+        """Fill in the value after each row, and return the state after the last."""
+        walk, terms = InDoubles(state.values), self._terms({symbol: a[None] for symbol, a in stretch.items()})
+        with np.errstate(all="ignore"):
+            values[:] = self._in_doubles(
+                {item: _running(item, walk.value(item), t) for item, t in terms.items()}
+            )
+        done = 0
+        for stop in (*(np.flatnonzero(np.isnan(values)) + 1), len(values)):
+            state, done = self.primary.add_rows(state, {s: a[done:stop] for s, a in stretch.items()}), stop
+            if np.isnan(values[stop - 1]):
+                values[stop - 1] = self._value(state)
+        return state
+
+    @property
+    def _rows_at_once(self) -> int:
+        walk = InDoubles(self.primary.values)
+        sizes = [
+            math.prod(walk.size(*shape_of(item)))
+            for item in self.primary.statistics
+            if not item.is_commutative
+        ]
+        return max(1, CELLS // max([16, *sizes]))
+
+    def _records(self, columns: Rows, leading: tuple[int, ...]) -> Rows:
+        """The checked columns, with one axis for the records and one for the rows."""
+        count = math.prod(leading)
+        try:
+            flat = self.primary.checked(
+                {s: a.reshape(count, *a.shape[len(leading) :]) for s, a in columns.items()}
+            )
+        except RowError as error:
+            raise RowError(
+                error.column, np.unravel_index(error.row, leading or (1,)), error.problem
+            ) from None
+        return {
+            s: a.reshape(math.prod(leading[:-1]), *(leading[-1:] or (1,)), *a.shape[1:])
+            for s, a in flat.items()
+        }
+
+    def _terms(self, records: Rows) -> dict[Statistic, Bounded]:
+        """Each statistic's term, by record and row."""
+        walk, leading = InDoubles({**self.primary.values, **records}), next(iter(records.values())).shape[:2]
+        with np.errstate(all="ignore"):
+            terms = {item: walk.value(item.term) for item in self.primary.statistics}
+        return {
+            item: term.mapped(
+                lambda a, item=item: np.broadcast_to(
+                    a, leading + (() if item.is_commutative else a.shape[-2:])
+                )
+            )
+            for item, term in terms.items()
+        }
+
+    def _in_doubles(self, statistics: Mapping[sp.Symbol, Bounded]) -> NDArray[Any]:
+        """NaN where the bound is too wide, or where the conditions are not shown to hold."""
+        inputs = {**self.primary.values, **statistics}
+        values = attempt_arrays(self.formula, inputs, self.tolerance, 1.0)
+        return (
+            values
+            if self.defined == 1
+            else np.where(attempt_arrays(self.defined, inputs, 0.1, 1.0) == 1, values, np.nan)
+        )
+
+
+def _reduced(item: Statistic, terms: Bounded) -> Bounded:
+    if item.term == 1:
+        return Bounded.exact(terms.value.sum(1))
+    if item.reduction == "sum":
+        return terms.summed(1)
+    return Bounded(_EXTREMES[item.reduction].reduce(terms.value, 1), terms.error.max(1))
+
+
+def _running(item: Statistic, start: Bounded, terms: Bounded) -> Bounded:
+    value, error = terms.value[0], terms.error[0]
+    if item.reduction != "sum":
+        extreme = _EXTREMES[item.reduction]
+        return Bounded(
+            extreme(start.value, extreme.accumulate(value)), start.error + np.maximum.accumulate(error)
+        )
+    sums = np.cumsum(value, 0)
+    if item.term == 1 and start.value < 2**52:
+        return Bounded.exact(start.value + sums)
+    return start + Bounded(sums, np.cumsum(error + UNIT * abs(sums), 0) * UP)

@@ -1,0 +1,1 @@
+"""The obligations of a model that holds vectors or matrices."""

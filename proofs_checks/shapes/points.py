@@ -1,0 +1,145 @@
+"""Seeded values for models with arrays, and formulas at them in exact arithmetic and mpmath."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from birdsall.derive.errors import AccuracyError
+from birdsall.derive.nodes import Statistic
+from birdsall.derive.records import Derivation, Domain, Domains, Spec
+from birdsall.derive.shapes.domains import ArrayDomain
+from birdsall.derive.shapes.expand import Expansion
+from birdsall.derive.shapes.nodes import Size
+from birdsall.derive.shapes.values import filled
+from birdsall.numeric.shapes.primary import primary_for
+from birdsall.proofs_checks.reference.arithmetic import Arithmetic
+from birdsall.proofs_checks.reference.calculator import Calculator
+from birdsall.proofs_checks.reference.points import Sampler
+
+Point = dict[sp.Symbol, Any]
+DIGITS = 60
+ROWS = 7  # more than any small dimension, so that an improper prior's posterior is proper
+
+
+def small_sizes(spec: Spec, step: int, staggered: bool = True) -> dict[sp.Expr, int]:
+    """Dimensions 1, 2, 3 at steps 0, 1, 2, and one more for categories. Staggering tells two sizes apart."""
+    sizes = {}
+    for place, size in enumerate(symbol for symbol in spec.known if isinstance(symbol, Size)):
+        counts = any(
+            getattr(d, "total", None) is not None or d.high == size - 1
+            for d in spec.domains.values()
+            if size in d.free_symbols
+        )
+        sizes[size] = (step + place * staggered) % 3 + 1 + counts
+    return sizes
+
+
+class ArraySampler:
+    """Short binary fractions, so that exact arithmetic is quick and a simplex adds up to exactly 1."""
+
+    def __init__(self, seed: int = 0) -> None:
+        self.scalars, self.source = Sampler(seed), np.random.default_rng(seed)
+
+    def point(self, domains: Domains, given: Mapping[sp.Symbol, Any]) -> Point:
+        point = dict(given)
+        for symbol, domain in domains.items():
+            if symbol not in point:
+                point[symbol] = (
+                    self._array(domain, point)
+                    if isinstance(domain, ArrayDomain)
+                    else self._number(domain, point)
+                )
+        return point
+
+    def _number(self, domain: Domain, point: Point) -> float:
+        symbol, known = sp.Dummy(), {s: value for s, value in point.items() if s.is_commutative}
+        if (found := self.scalars.point({symbol: domain}, known, "gentle")) is None:
+            raise AccuracyError(f"no value was found inside {domain}")
+        ends, short = self.scalars.ends({symbol: domain}, symbol, known), round(found[symbol] * 16) / 16
+        return short if ends and ends[0] < short < ends[1] else found[symbol]
+
+    def _array(self, domain: ArrayDomain, point: Point) -> Any:
+        shape = tuple(int(point.get(size, size)) for size in domain.shape)
+        if domain.total is not None:
+            total, least = (int(domain.total.xreplace(exactly(point))), 0) if domain.integer else (2**12, 1)
+            even = np.full(shape[-1], 1 / shape[-1])
+            counts = self.source.multinomial(total - least * shape[-1], even, shape[:-1]) + least
+            return counts / (1 if domain.integer else total)
+        first, second = np.reshape(
+            [self._number(domain.entries, point) for _ in range(2 * np.prod(shape))], (2, *shape)
+        )
+        array = first + 1j * second if domain.complex else first
+        return array @ array.conj().T + np.eye(len(array)) if domain.kind == "positive_definite" else array
+
+
+def exactly(point: Mapping[sp.Symbol, Any]) -> dict[sp.Expr, Any]:
+    def number(z: complex) -> sp.Expr:
+        return sp.Rational(float(z.real)) + sp.I * sp.Rational(float(z.imag))
+
+    return {
+        symbol: number(value)
+        if symbol.is_commutative
+        else sp.Matrix([[*map(number, row)] for row in value.reshape(len(value), -1)])
+        for symbol, value in point.items()
+    }
+
+
+def totals(statistics: Iterable[Statistic], constants: Point, rows: Sequence[Point]) -> dict[sp.Expr, Any]:
+    """Each statistic of one or more rows, exactly."""
+    each = [Expansion(exactly({**constants, **row})) for row in rows]
+    sums = {}
+    for item in statistics:
+        first, *others = (expand(item.term) for expand in each)
+        sums[item] = sum(others, first) if item.reduction == "sum" else reduce(item.merged, others, first)
+    return sums
+
+
+def value_of(formula: sp.Basic, given: Mapping[sp.Expr, Any]) -> Any:
+    return Calculator(Arithmetic(DIGITS)).value(Expansion(given)(formula), {})
+
+
+def described(point: Mapping[sp.Symbol, Any]) -> str:
+    return ", ".join(
+        f"{symbol} = {np.asarray(value).tolist()}".removesuffix(".0") for symbol, value in point.items()
+    )
+
+
+class Example:
+    """Values for every symbol at one set of small dimensions, and some rows."""
+
+    def __init__(self, derivation: Derivation, sizes: dict[sp.Expr, int], seed: int) -> None:
+        spec, sampler = derivation.spec, ArraySampler(seed)
+        assert derivation.factorisation is not None
+        self.statistics, self._rows = derivation.factorisation.statistics, derivation.factorisation.rows
+        self.constants = sampler.point(spec.constants, sizes)
+        if derivation.natural:  # its hyperparameters are not all proper, but the default ones are
+            self.constants |= _defaults(derivation, self.constants)
+        self.point = sampler.point(spec.unknown, self.constants)
+        rows = (sampler.point(spec.columns, self.point) for _ in range(ROWS + 1))
+        *self.rows, self.next = ({column: row[column] for column in spec.columns} for row in rows)
+
+    @cached_property
+    def exact(self) -> dict[sp.Expr, Any]:
+        return exactly(self.point | self.next) | totals(self.statistics, self.constants, self.rows)
+
+    @cached_property
+    def computed(self) -> Point:
+        """The inputs as the kernels have them, with the rows added in two parts."""
+        primary = primary_for(self.statistics, self._rows, self.constants)
+        parts = (
+            {s.name: np.array([row[s] for row in rows]) for s in self.next}
+            for rows in (self.rows[:3], self.rows[3:])
+        )
+        first, second = (primary.add(primary.empty, part) for part in parts)
+        return {**self.point, **self.next, **first.merge(second).values}
+
+
+def _defaults(derivation: Derivation, constants: Point) -> Point:
+    assert derivation.natural is not None
+    numbers = {s: float(v.xreplace(exactly(constants))) for s, v in derivation.natural.default.items()}
+    return {s: v if s.is_commutative else filled(s, v, constants[s].shape) for s, v in numbers.items()}
