@@ -11,6 +11,7 @@ from flint import arb
 
 from birdsall.derive.errors import AccuracyError, ModelError
 from birdsall.derive.nodes import LogIntegral
+from birdsall.derive.shapes.nodes import has_arrays
 from birdsall.numeric.formulas.balls import ball_function, ball_of, precision
 from birdsall.numeric.formulas.enclosures import NAN, is_infinite
 from birdsall.numeric.formulas.program import inputs_of
@@ -20,8 +21,10 @@ Inputs = Mapping[sp.Symbol, Any]
 
 BITS = (128, 256, 512, 1280, 2560, 6400)
 _BLOCK = 1 << 14  # elements at a time: the temporaries stay in the cache
+_INTEGRAL_TRIALS = 4
 _ROUNDING = 2.0**-53
 _SMALLEST = arb(2) ** -1074
+_has_arrays = lru_cache(maxsize=1024)(has_arrays)
 
 
 def evaluate(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: float = 1.0) -> Any:
@@ -32,6 +35,10 @@ def evaluate(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: fl
     345.38776395
     """
     expr = sp.S(expr)
+    if _has_arrays(expr):
+        from birdsall.numeric.shapes.evaluate import evaluate_arrays
+
+        return evaluate_arrays(expr, inputs, tolerance, floor)
     given = _given(expr, inputs)
     shape = _shape(given)
     if not shape:
@@ -66,7 +73,9 @@ def attempt(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: flo
         values[rows] = accepted(block)
         # An integral on a branch that is not taken may diverge, so only what is still open asks for one.
         if integrals and (waiting := np.isnan(values[rows])).any():
-            block = {symbol: _each(number, np.ndarray.__getitem__, waiting) for symbol, number in block.items()}
+            block = {
+                symbol: _each(number, np.ndarray.__getitem__, waiting) for symbol, number in block.items()
+            }
             known = {symbol: _for_quadrature(given[symbol], number) for symbol, number in block.items()}
             found = {node: _integral(node, known, tolerance / (4 * len(integrals))) for node in integrals}
             values[rows][waiting] = accepted(block | found)
@@ -79,20 +88,17 @@ def enclose(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: flo
     ball = _narrowest(expr, given, tolerance, floor)
     integrals = _parts(expr)[2]
     allowance = tolerance / (4 * max(1, len(integrals)))
-    for trial in range(4 if integrals else 0):
+    for trial in range(_INTEGRAL_TRIALS if integrals else 0):
         if _excess(ball, tolerance, floor) <= 1:
             break
-        try:
-            found = {node: _integral(node, given, allowance) for node in integrals}
-        except AccuracyError:
-            if trial:
-                raise
-            # A large value may not need that much. A rough pass shows its size.
-            allowance = 1e-3
-            found = {node: _integral(node, given, allowance) for node in integrals}
+        # A large value needs few digits of its integrals, so a quick pass first shows how many.
+        found = {node: _integral(node, given, allowance, quick=trial == 0) for node in integrals}
         ball = _narrowest(expr, given | found, tolerance, floor)
         reached = max(float(ball_of(value).rad()) for value in found.values())
-        allowance = min(allowance, reached or allowance) / min(4 * max(1, _excess(ball, tolerance, floor)), 1e12)
+        if ball.is_finite() and 0 < reached < math.inf:
+            allowance = reached / min(4 * max(1, _excess(ball, tolerance, floor)), 1e30)
+        else:
+            allowance /= 1e8
     return ball
 
 
@@ -161,7 +167,9 @@ def _is_array(number: Any) -> bool:
 
 
 def _shape(given: Inputs) -> tuple[int, ...]:
-    parts = (part for number in given.values() for part in (number if isinstance(number, tuple) else [number]))
+    parts = (
+        part for number in given.values() for part in (number if isinstance(number, tuple) else [number])
+    )
     shapes = [np.shape(part) for part in parts if _is_array(part)]
     return np.broadcast_shapes(*shapes) if shapes else ()
 
@@ -178,7 +186,7 @@ def _for_quadrature(original: Any, pair: Any) -> Any:
     return original if not _is_array(pair[0]) else pair if np.any(pair[1]) else pair[0]
 
 
-def _integral(node: LogIntegral, inputs: Inputs, tolerance: float) -> Any:
+def _integral(node: LogIntegral, inputs: Inputs, tolerance: float, quick: bool = False) -> Any:
     from birdsall.numeric.quadrature.integrate import log_integral
 
-    return log_integral(node, {symbol: inputs[symbol] for symbol in _parts(node)[1]}, tolerance)
+    return log_integral(node, {symbol: inputs[symbol] for symbol in _parts(node)[1]}, tolerance, quick=quick)

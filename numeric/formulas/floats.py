@@ -17,24 +17,25 @@ from birdsall.numeric.formulas.rewrites import RULES
 Bounded = tuple[Any, Any]  # values, and bounds on their errors; the two broadcast
 
 _NUMPY = "where maximum minimum sqrt pow exp expm1 log log1p sin cos tanh asinh atan2 floor"
+NUMPY = _NUMPY.split()
 _OURS = "stirling logerfc logi0e logive logkve loglower logupper"
-_SCIPY = {"lgamma": "gammaln", "digamma": "digamma", "zeta": "zeta", "erf": "erf"}
+SCIPY = {"lgamma": "gammaln", "digamma": "digamma", "zeta": "zeta", "erf": "erf"}
 
 
 def _special(name: str) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
         from birdsall.numeric.formulas import special  # SciPy takes a while to import
 
-        module = getattr(special, "special") if name in _SCIPY else special  # noqa: B009
-        return getattr(module, _SCIPY.get(name, name))(*arguments)
+        module = getattr(special, "special") if name in SCIPY else special  # noqa: B009
+        return getattr(module, SCIPY.get(name, name))(*arguments)
 
     return call
 
 
 @cache
 def _namespace() -> dict[str, Any]:
-    names = {name: getattr(np, name) for name in _NUMPY.split()} | {"fabs": np.abs} | CONSTANTS
-    names |= {name: _special(name) for name in (*_OURS.split(), *_SCIPY)}
+    names = {name: getattr(np, name) for name in NUMPY} | {"fabs": np.abs} | CONSTANTS
+    names |= {name: _special(name) for name in (*_OURS.split(), *SCIPY)}
     for name, (parameters, body) in HELPERS.items():
         names[name] = eval(f"lambda {parameters}: {body}", names)
     return names

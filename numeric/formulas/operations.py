@@ -68,7 +68,10 @@ OPERATIONS = {
     "mul": Operation(2, "a * b", _PRODUCT, "U * fabs(r) + TINY"),
     # A product in which an exact zero on the left wins, so that 0 * log(0) = 0.
     "times": Operation(
-        2, "a * where(a == 0, 0.0, b)", f"where({_ZERO}, 0.0, {_PRODUCT} + TINY)", "U * fabs(r)"
+        2,
+        "a * where(a == 0, where(fabs(b) < 1e308, b, 0.0), b)",
+        f"where({_ZERO}, 0.0, {_PRODUCT} + TINY)",
+        "U * fabs(r)",
     ),
     "div": Operation(
         2, "a / b", "ea / least(fabs(b), eb) + fabs(r) * (eb / least(fabs(b), eb))", "U * fabs(r) + TINY"
@@ -83,10 +86,10 @@ OPERATIONS = {
     "cos": Operation(1, "cos(a)", "ea", _ulps(8)),
     "tanh": Operation(1, "tanh(a)", "ea", _ulps(16)),
     "asinh": Operation(1, "asinh(a)", "ea / maximum(least(fabs(a), ea), 1.0)", _ulps(16)),
-    # The angle jumps by 2 pi across the negative axis. Adding 0 turns -0 into 0.
+    # The angle jumps by 2 pi across the negative axis. A zero has no sign here.
     "atan2": Operation(
         2,
-        "atan2(where(a == 0, 0.0, a), where(b == 0, 0.0, b))",
+        "atan2(where(a == 0, fabs(a), a), where(b == 0, fabs(b), b))",
         "where(ea + eb == 0, 0.0, where((b < 0) & (ea > 0) & (fabs(a) <= 2 * ea), 7.0,"
         " (ea + eb) / least(maximum(fabs(a), fabs(b)), ea + eb)))",
         _ulps(8),
@@ -102,7 +105,9 @@ OPERATIONS = {
     "not": Operation(1, "1 - a", "ea"),
     "and": Operation(2, "a * b", "minimum((a + ea) * eb + b * ea, 1.0)"),
     "or": Operation(2, "maximum(a, b)", "minimum((1 - a + ea) * eb + (1 - b) * ea, 1.0)"),
-    "select": Operation(3, "where(a > 0, b, c)", "where(ea > 0, fabs(b - c) + eb + ec, where(a > 0, eb, ec))"),
+    "select": Operation(
+        3, "where(a > 0, b, c)", "where(ea > 0, fabs(b - c) + eb + ec, where(a > 0, eb, ec))"
+    ),
     # |digamma(a)| < (|lgamma(a)| + 1)/a + 2, which needs no further logarithm.
     "loggamma": Operation(
         1, "lgamma(a)", "(fabs(r) + 1) * (ea / least(a, ea)) + 2 * ea", "8 * U * (fabs(r) + 2)"
@@ -113,7 +118,9 @@ OPERATIONS = {
         "ea / least(a, ea) / maximum(2.0, 12 * least(a, ea))",
         "U * where(a < 10, 256 + 16 * fabs(r), 1.0)",
     ),
-    "digamma": Operation(1, "digamma(a)", "ea / least(a, ea) * (1 + 1 / least(a, ea))", "32 * U * (fabs(r) + 1)"),
+    "digamma": Operation(
+        1, "digamma(a)", "ea / least(a, ea) * (1 + 1 / least(a, ea))", "32 * U * (fabs(r) + 1)"
+    ),
     "zeta": Operation(2, "zeta(a, b)", f"scaled(r, {_ZETA})", "(64 + 4 * a) * U * fabs(r) + TINY"),
     "erf": Operation(1, "erf(a)", "1.13 * ea", _ulps(16)),
     "logerfc": Operation(1, "logerfc(a)", "ea * (2 * maximum(a + ea, 0.0) + 1.5)", "16 * U * (fabs(r) + 1)"),

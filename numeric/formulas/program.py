@@ -146,6 +146,11 @@ class Lowering:
             self._slots[expr] = self._lower(expr) if better is None else self.slot(better)
         return self._slots[expr]
 
+    def define(self, symbol: sp.Symbol, value: sp.Basic) -> int:
+        """Let later formulas use `symbol` for this value."""
+        self._slots[symbol] = self.slot(value)
+        return self._slots[symbol]
+
     def _emit(self, op: str, *args: int, value: Any = None) -> int:
         return self._instructions.setdefault(Instruction(op, args, value), len(self._instructions))
 
@@ -203,12 +208,16 @@ class Lowering:
         # Terms without data come first, so that their sum is computed once for a whole batch.
         terms = [(term, term.as_coeff_Mul()[0].is_extended_negative) for term in expr.args]
         terms.sort(key=lambda entry: (entry[0].has(Statistic), entry[1], entry[0].is_number))
+        if terms[0][1] and not terms[1][1]:  # x - 1 needs no negation, and rounds as -1 + x does
+            terms[:2] = terms[1], terms[0]
         total = None
         for term, negative in terms:
             if total is None:
                 total = self.slot(term)
             else:
-                total = self._emit("sub" if negative else "add", total, self.slot(-term if negative else term))
+                total = self._emit(
+                    "sub" if negative else "add", total, self.slot(-term if negative else term)
+                )
         assert total is not None
         return total
 

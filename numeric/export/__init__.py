@@ -1,0 +1,1 @@
+"""Standalone kernels: the same programs and error rules, printed in another language."""

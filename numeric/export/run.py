@@ -1,0 +1,118 @@
+"""The targets, and running an export against the test vectors that it carries."""
+
+import importlib.util
+import math
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from birdsall.derive.errors import AccuracyError, ModelError
+from birdsall.numeric.export.kernel import Kernel, Vector
+from birdsall.numeric.export.names import identifier
+from birdsall.numeric.export.targets import c, python
+
+SECONDS = 300  # for one run of a compiler or a kernel
+C_FLAGS = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-O2")
+
+
+class CannotRun(Exception):
+    """What is needed to run this target is not installed."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """`source` prints a kernel; `commands` saves it in a folder and says what runs its self-test there."""
+
+    source: Callable[[Kernel, Sequence[Vector], str], str]
+    commands: Callable[[Kernel, str, Path], list[list[str]]]
+
+
+@dataclass(frozen=True)
+class Result:
+    """One value from an export, with its bound, beside mpmath's."""
+
+    name: str
+    value: float
+    error: float
+    expected: float
+
+    @property
+    def gap(self) -> float:
+        return 0.0 if self.value == self.expected else abs(self.value - self.expected)
+
+    @property
+    def agrees(self) -> bool:
+        return self.gap == 0 or self.gap <= self.error + 2.0**-52 * abs(self.expected) < math.inf
+
+    def relative(self, size: float) -> float:
+        return size / max(1.0, abs(self.expected)) if size else 0.0
+
+
+def _python(needs: str, kernel: Kernel, source: str, folder: Path) -> list[list[str]]:
+    if importlib.util.find_spec(needs) is None:
+        raise CannotRun(f"{needs} is not installed")
+    (folder / "kernel.py").write_text(source, "utf-8")
+    return [[sys.executable, "kernel.py"]]
+
+
+def _c(kernel: Kernel, source: str, folder: Path) -> list[list[str]]:
+    name, *options = shlex.split(os.environ.get("CC", "")) or ["cc"]
+    if (compiler := shutil.which(name)) is None:
+        raise CannotRun(f"there is no C compiler: {name} was not found (CC names another)")
+    (folder / "kernel.c").write_text(source, "utf-8")
+    macro, program = f"-D{identifier(kernel.name).upper()}_SELF_TEST", str(folder / "kernel")
+    return [
+        [os.path.abspath(compiler), *options, *C_FLAGS, macro, "kernel.c", "-o", program, "-lm"],
+        [program],
+    ]
+
+
+TARGETS = {
+    "python": Target(partial(python.source, python.NUMPY), partial(_python, "scipy")),
+    "c": Target(c.source, _c),
+    "jax": Target(partial(python.source, python.JAX), partial(_python, "jax")),
+}
+
+
+def target_named(name: str) -> Target:
+    if name not in TARGETS:
+        raise ModelError(f"there is no target {name!r}; choose from {', '.join(TARGETS)}")
+    return TARGETS[name]
+
+
+def results_of(target: Target, kernel: Kernel, source: str) -> list[Result]:
+    """Run the source's self-test in a process of its own. Raises CannotRun if it cannot be started."""
+    with tempfile.TemporaryDirectory() as folder:
+        for command in target.commands(kernel, source, Path(folder)):
+            try:
+                done = subprocess.run(
+                    command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=SECONDS
+                )
+            except subprocess.TimeoutExpired:
+                raise AccuracyError(f"the exported kernel's test took over {SECONDS} s") from None
+            lines = [line.split() for line in done.stdout.splitlines() if line.startswith(("ok ", "FAILED "))]
+            if done.returncode and not any(line[0] == "FAILED" for line in lines):
+                raise AccuracyError(f"the exported kernel did not run: {done.stderr.strip()[-600:]}")
+    return [Result(name, *map(float, numbers)) for _, name, *numbers in lines]
+
+
+def verified(target: Target, kernel: Kernel, vectors: Sequence[Vector], source: str) -> list[Result]:
+    """The results, if there is one for each test value and each lies within its bound; else AccuracyError."""
+    results = results_of(target, kernel, source)
+    wanted = sum(len(vector.expected) + len(vector.hyper) for vector in vectors)
+    if len(results) != wanted:
+        raise AccuracyError(f"the exported kernel printed {len(results)} results in place of {wanted}")
+    for result in results:
+        if not result.agrees:
+            raise AccuracyError(
+                f"the exported kernel gives {result.name} = {result.value!r} +/- {result.error:.2g},"
+                f" where mpmath gives {result.expected!r}"
+            )
+    return results
