@@ -31,9 +31,6 @@ class Doubles:
         values, errors = bounded(number)
         return np.asarray(values), np.asarray(errors)
 
-    def exactly(self, u: Array) -> Column:
-        return u, _EXACT
-
     def position(self, u: Array, whole: bool) -> Column:
         """A node, which was rounded when its offset was added to its anchor."""
         return u, EPSILON * np.abs(u) * (u % 1 != 0) if whole else EPSILON * np.abs(u)
@@ -60,11 +57,8 @@ class Balls:
     def column(self, number: Any) -> Column:
         return np.array(ball_of(number), object), _EXACT
 
-    def exactly(self, u: Array) -> Column:
-        return np.asarray(_MIDPOINTS(u), object), _EXACT
-
     def position(self, u: Array, whole: bool) -> Column:
-        return self.exactly(u)
+        return np.asarray(_MIDPOINTS(u), object), _EXACT
 
     def columns(self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol], given: Sequence[Any]) -> list[Column]:
         arrays = [values for values, _ in given]

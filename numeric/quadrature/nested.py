@@ -10,15 +10,13 @@ import sympy as sp
 
 from birdsall.numeric.quadrature.arithmetic import Arithmetic, Column, rounded
 from birdsall.numeric.quadrature.line.crossings import crossings
-from birdsall.numeric.quadrature.line.integrand import EPSILON, Array, Estimate, Line, doubles, is_known
+from birdsall.numeric.quadrature.line.integrand import BLOCK, EPSILON, Array, Estimate, Line, doubles, is_known
 from birdsall.numeric.quadrature.line.rule import integrate_line
 from birdsall.numeric.quadrature.line.sums import sum_line
 from birdsall.numeric.quadrature.plans.plan import Level, Plan
 from birdsall.numeric.quadrature.plans.supplied import called
 
 RECORDS = 4096  # at a time
-NODES = 1 << 15  # at a time, so that the temporaries stay in the cache
-SEARCH_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -81,6 +79,7 @@ class Records:
     def line(self, tolerance: Array) -> Line:
         """This level's integrand. `tolerance` is for the integrals inside it."""
         level, innermost = self.level, self.depth == len(self.plan.levels) - 1
+        quick = innermost and not self.plan.supplied and self.arithmetic.zero.dtype != object
 
         def within(rows: Array, positions: Array, allowed: Array) -> Estimate:
             found = self.inner(rows, positions).integral(np.tile(allowed, len(positions)))
@@ -90,9 +89,9 @@ class Records:
             return self.integrand(rows, positions) if innermost else within(rows, positions, tolerance[rows])
 
         def rough(rows: Array, positions: Array) -> Array:
-            if innermost and not self.plan.supplied:
+            if quick:
                 return self._rough_integrand(rows, positions)
-            allowed = np.full(rows.size, SEARCH_TOLERANCE)
+            allowed = np.full(rows.size, np.inf)
             found = self.integrand(rows, positions) if innermost else within(rows, positions, allowed)
             return np.where(is_known(found), found.values, -np.inf)
 
@@ -103,7 +102,7 @@ class Records:
                 places.append(self._crossings(mark.where))
                 kinds = kinds + [mark] * len(places[-1])
         kinks, guesses = np.array([(mark.kink, mark.guess) for mark in kinds], bool).reshape(-1, 2).T
-        shape = (np.concatenate(places), kinks, guesses, level.plain, level.logarithmic)
+        shape = (np.concatenate(places), kinks, guesses, level.plain, level.logarithmic, quick)
         return Line(self.size, rough, bounded, *shape, self.arithmetic.resolution, self.arithmetic.zero)
 
     def _crossings(self, expr: sp.Expr) -> Array:
@@ -113,7 +112,7 @@ class Records:
         return crossings(function, self.size, self.level.logarithmic, self.arithmetic.zero)
 
     def _blocks(self, rows: Array, positions: Array) -> list[tuple[slice, list[Column], Array]]:
-        width = max(1, NODES // max(1, len(positions)))
+        width = max(1, BLOCK // max(1, len(positions)))
         parts = (slice(start, start + width) for start in range(0, rows.size * bool(len(positions)), width))
         shared = positions.shape[1] == 1
         return [(p, list(self.only(rows[p]).columns), positions if shared else positions[:, p]) for p in parts]
@@ -141,11 +140,11 @@ class Records:
 
     def _rough_integrand(self, rows: Array, positions: Array) -> Array:
         function = self.arithmetic.rough([self.plan.log_integrand, self.plan.inside], self.symbols(1))
-        result = np.empty((len(positions), rows.size), self.arithmetic.zero.dtype)
+        result = np.empty((len(positions), rows.size))
         for part, columns, u in self._blocks(rows, positions):
-            values, inside = function(*columns, self.arithmetic.exactly(u))
-            result[:, part] = values if self.plan.inside == 1 else np.where(doubles(inside) > 0, values, -np.inf)
-        result[~(doubles(result) < np.inf)] = -np.inf
+            values, inside = function(*columns, (u, 0.0))
+            result[:, part] = values if self.plan.inside == 1 else np.where(inside > 0, values, -np.inf)
+        result[~(result < np.inf)] = -np.inf
         return result
 
 

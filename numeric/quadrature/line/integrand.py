@@ -17,6 +17,7 @@ Array = NDArray[Any]
 
 EPSILON = 2.0**-53
 ROUNDING = 8 * EPSILON  # of a rule's own weights and sums, which are always doubles
+BLOCK = 15_000  # nodes at a time: the temporaries stay in the cache, and in the allocator's own pool
 
 
 class Estimate(NamedTuple):
@@ -38,6 +39,7 @@ class Line:
     guesses: Array  # (m,): these marks are only likely places for a peak
     plain: bool  # g is of a form whose peaks are the highest one and those beside marks
     logarithmic: bool  # u is a logarithm or a logit, and not the variable itself
+    rough_is_exact: bool  # `rough` gives the values that `bounded` does, at a fraction of the cost
     resolution: float  # the relative spacing of positions
     zero: Array  # adding it makes a double a position
 

@@ -97,7 +97,8 @@ def _unbounded(sides: Sides, rungs: Rungs, relative: Array, live: Array, size: i
         found[rungs.sides[chosen]] = relative[chosen]
     singular = (sides.nudges > 1e-3 * np.abs(sides.widths)) & live[rungs.steps == 0]
     poles = np.flatnonzero(singular & (far < near + 1e-6))
-    beside = np.flatnonzero((rungs.diverges[1:] & live[:-1]) | (rungs.diverges[:-1] & live[1:]))
+    touching = (rungs.diverges[1:] & live[:-1]) | (rungs.diverges[:-1] & live[1:])
+    beside = np.flatnonzero(touching & (rungs.sides[1:] == rungs.sides[:-1]))
     lost, diverges = np.zeros(size, bool), np.zeros(size, bool)
     lost[sides.owners[np.append(which[lasts], poles)]] = True
     diverges[sides.owners[np.concatenate([which[lasts[growing]], poles, rungs.sides[beside]])]] = True
@@ -127,7 +128,7 @@ def _refined(
         so_far = totals + np.bincount(owners, sums, line.size)
         split = doubt > np.maximum(np.minimum(tolerance, 1e-3)[owners] * so_far[owners] / 64, noise)
         split &= depth < np.where(blind, MOST_BLIND_HALVINGS, MOST_HALVINGS)
-        split &= np.bincount(owners)[owners] < MOST_PANELS
+        split &= (np.bincount(owners)[owners] < MOST_PANELS) & (np.bincount(owners, blind & split)[owners] < 6)
         kept = ~split
         totals += np.bincount(owners[kept], sums[kept], line.size)
         errors += np.bincount(owners[kept], (doubt + noise)[kept], line.size)

@@ -11,19 +11,19 @@ from birdsall.numeric.quadrature.line.peaks import Peaks, highest_peak
 
 
 def integrate_line(line: Line, tolerance: Array) -> Estimate:
-    peaks, at_marks = first_look(line)
+    peaks, alone, at_marks = first_look(line)
     result = Estimate(np.full(line.size, np.nan, peaks.heights.dtype), np.full(line.size, np.inf))
     waiting = np.ones(line.size, bool)
     if line.plain:
-        rows, found = bell(line, peaks, at_marks, tolerance)
+        rows, found = bell(line, peaks, alone, at_marks, tolerance)
         result.values[rows], result.errors[rows], waiting[rows] = *found, False
     if (rows := np.flatnonzero(waiting)).size:
         result.values[rows], result.errors[rows] = by_panels(line, rows, seeds(line, peaks)[rows], tolerance)[0]
     return result
 
 
-def first_look(line: Line) -> tuple[Peaks, Array]:
-    """The highest peak, and g at the marks. At a kink, that is the higher of its two sides."""
+def first_look(line: Line) -> tuple[Peaks, Array, Array]:
+    """The highest peak, whether it seems to be alone, and g at the marks: at a kink, on its higher side."""
     rows = np.arange(line.size)
     present = np.abs(doubles(line.marks)) < line.far / 2
     marks = np.where(present, line.marks, line.zero)
@@ -32,7 +32,7 @@ def first_look(line: Line) -> tuple[Peaks, Array]:
     at_marks = heights[: len(marks)]
     at_marks[line.kinks] = np.maximum(at_marks[line.kinks], heights[len(marks) :])
     at_marks[~present] = -np.inf
-    return highest_peak(line, marks, at_marks), at_marks
+    return *highest_peak(line, marks, at_marks), at_marks
 
 
 def seeds(line: Line, peaks: Peaks) -> Array:

@@ -11,11 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from birdsall.numeric.quadrature.line.integrand import Array, Estimate, Line, doubles, is_known, largest
-from birdsall.numeric.quadrature.line.peaks import RESOLVED, climb
+from birdsall.numeric.quadrature.line.peaks import FALLEN, RESOLVED, climb
 
 PANEL = 1.4  # in t
 MOST_ROUNDS, MOST_ANCHORS = 12, 1000
-FALLEN = 2000.0  # no spike that doubles can describe is this much higher than its surroundings
 FAINT = 60.0
 
 
@@ -36,8 +35,8 @@ class Sides(NamedTuple):
         return np.asarray(np.minimum(t, self.ends[which]))
 
     def positions(self, which: Array, t: Array) -> Array:
-        grown = np.exp(np.log(np.abs(self.widths[which])) + t) * -np.expm1(-2 * t) / 2
-        offsets = np.where(t < 700, self.widths[which] * np.sinh(t), np.sign(self.widths[which]) * grown)
+        half = np.exp(t / 2)  # sinh(t) alone may overflow
+        offsets = self.widths[which] * half * half * (np.expm1(-2 * t) / -2)
         return np.asarray(self.starts[which] + offsets)
 
     def log_jacobian(self, which: Array, t: Array) -> Array:

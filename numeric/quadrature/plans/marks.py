@@ -39,7 +39,7 @@ def collected(expr: sp.Expr, variables: Collection[sp.Symbol]) -> Terms:
     return {function: coefficient for function, coefficient in terms.items() if coefficient != 0}
 
 
-def marks_of(terms: Terms, others: Collection[sp.Basic], variable: sp.Symbol) -> list[Mark]:
+def marks_of(terms: Terms, others: Collection[sp.Basic], variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> list[Mark]:
     """The marks of a sum of terms, and of the conditions and limits that go with it."""
     marks = []
     bare = [function for function in terms if function.as_base_exp()[0] == variable]
@@ -51,12 +51,24 @@ def marks_of(terms: Terms, others: Collection[sp.Basic], variable: sp.Symbol) ->
             if len(square := polynomial(feature, variable, 2) or ()) == 3 and feature.count(variable) > 1:
                 marks.append(Mark(sp.cancel(-square[1] / (2 * square[0]))))
     marks += [Mark(sp.S.Zero, kink=True) for power in bare if not power.as_base_exp()[1].is_positive]
-    marks += [Mark(root, guess=True) for root in _likelihood_peaks(terms, variable)]
+    # The likelihood and the prior may each have a peak, and either can hide the other from a search.
+    no_data = dict.fromkeys(sp.Tuple(*terms.values()).atoms(Statistic), sp.S.Zero)
+    prior = {key: value.xreplace(no_data) for key, value in terms.items() if key.has(variable)}
+    prior = {key: value for key, value in prior.items() if value != 0 and not (key * value).has(Statistic, sp.nan, sp.zoo)}
+    data = _of_the_data(terms, variable)
+    for part in (data, {} if prior.keys() <= data.keys() else prior):
+        marks += [Mark(root, guess=True) for root in _balances(part, variable)]
     distinct: dict[sp.Expr, Mark] = {}
     for mark in sorted(marks, key=lambda mark: (not mark.kink, mark.guess)):
-        if not mark.where.has(sp.I, sp.zoo, sp.nan, sp.oo, -sp.oo):
+        if not (mark.solved and _is_outside(mark.where, low, high)):
             distinct.setdefault(mark.where, mark)
     return list(distinct.values())
+
+
+def _is_outside(value: sp.Expr, low: sp.Expr, high: sp.Expr) -> bool:
+    if value.has(sp.I, sp.zoo, sp.nan, sp.oo, -sp.oo):
+        return True
+    return any(not gap.is_infinite and gap.is_nonpositive for gap in (value - low, high - value))
 
 
 def _features(expr: sp.Basic, variable: sp.Symbol) -> Iterator[tuple[sp.Expr, bool, bool]]:
@@ -134,9 +146,8 @@ def _of_the_data(terms: Terms, variable: sp.Symbol) -> Terms:
     return {key: value for key, value in terms.items() if key.has(variable) and (key * value).has(Statistic)}
 
 
-def _likelihood_peaks(terms: Terms, variable: sp.Symbol) -> list[sp.Expr]:
-    """Where two terms that grow with the data balance. A narrow prior could hide that peak from a search."""
-    data = _of_the_data(terms, variable)
+def _balances(data: Terms, variable: sp.Symbol) -> list[sp.Expr]:
+    """Where the slopes of two of a few terms cancel: the likely peaks of their sum."""
     if len(data) > 3 or any(key.has(sp.loggamma, sp.Abs, Indicator) or key.count(variable) > 1 for key in data):
         return []
     peaks = []

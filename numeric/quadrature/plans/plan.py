@@ -117,7 +117,7 @@ def _level(
     whole, inner = bool(variable.is_integer), limits[depth + 1 :]
     chart = Chart(variable, *((-sp.oo, sp.oo) if whole else (low, high)), sp.Dummy(variable.name, real=True))
     terms = collected(log, [variable])
-    found = marks_of(terms, [inside, *(end for _, *ends in inner for end in ends)], variable)
+    found = marks_of(terms, [inside, *(end for _, *ends in inner for end in ends)], variable, chart.low, chart.high)
     for node in supplied:
         places = node.marks[node.args.index(variable)] if variable in node.args else ()
         found += [Mark(sp.Rational(place), kink=True) for place in places]
@@ -125,17 +125,12 @@ def _level(
         replace(mark, where=chart.position(mark.where) if mark.solved else chart.pull(mark.where))
         for mark in found
         if mark.where.free_symbols.isdisjoint(symbol for symbol, _, _ in inner)
-        and (whole or not mark.solved or not _is_outside(mark.where, low, high))
     )
     plain = is_plain(terms, variable) and not supplied
     stepped = [node for node in log.atoms(*STEPPED, sp.Pow) if node.has(variable)]
     smooth = not supplied and all(node.is_Pow and not node.base.is_negative for node in stepped)
     ends = (sp.ceiling(low), sp.floor(high)) if whole else ()
     return chart, Level(chart.u, chart.pull(variable), marks, ends, chart.logarithmic, plain, smooth)
-
-
-def _is_outside(value: sp.Expr, low: sp.Expr, high: sp.Expr) -> bool:
-    return any(not gap.is_infinite and gap.is_nonpositive for gap in (value - low, high - value))
 
 
 def _hoisted(
