@@ -22,7 +22,9 @@ def grids(spec: Spec, constants: Point) -> Iterator[Grid]:
     """Grids on which the density is positive throughout."""
     planner = _Planner(spec, constants)
     for rows, unknowns in planner.all():
-        if len(rows) == len(unknowns) == SIZE and all(planner.allows(*pair) for pair in product(rows, unknowns)):
+        if len(rows) == len(unknowns) == SIZE and all(
+            planner.allows(*pair) for pair in product(rows, unknowns)
+        ):
             yield rows, unknowns
 
 
@@ -48,6 +50,9 @@ class _Planner:
         for closeness in (1, 1 / 4, 1 / 4, 1 / 32, 1 / 32):
             yield self.scattered("moderate", closeness)
         yield self.scattered("wide", 1)
+        # A whole unknown that ends the support must leave room for every row.
+        for shift in (SIZE + 2, -SIZE - 2):
+            yield self.scattered("moderate", 1, shift)
 
     def draw(self, domains: Domains, given: Point, spread: Spread) -> Point:
         point = self.sampler.point(domains, self.constants | given, spread) or {}
@@ -61,14 +66,23 @@ class _Planner:
                 seen.append(point)
                 yield point
 
-    def scattered(self, spread: Spread, closeness: float) -> Grid:
+    def scattered(self, spread: Spread, closeness: float, shift: int = 0) -> Grid:
         spec = self.spec
-        drawn = [point for point, _ in zip(self.distinct(spec.unknown, {}, spread), range(SIZE), strict=False)]
+        drawn = [
+            point for point, _ in zip(self.distinct(spec.unknown, {}, spread), range(SIZE), strict=False)
+        ]
         if not drawn:
             return [], []
         unknowns = [
-            {s: v if s.is_integer or closeness == 1 else drawn[0][s] + closeness * (v - drawn[0][s]) for s, v in point.items()}
-            for point in drawn
+            {
+                s: v + shift * (1 + index)
+                if s.is_integer
+                else v
+                if closeness == 1
+                else drawn[0][s] + closeness * (v - drawn[0][s])
+                for s, v in point.items()
+            }
+            for index, point in enumerate(drawn)
         ]
         candidates = self.distinct(spec.columns, unknowns[0], spread)
         rows = (row for row in candidates if all(self.allows(row, unknown) for unknown in unknowns))
@@ -85,23 +99,38 @@ class _Planner:
         for pair in product(columns, moving):
             for stepped, solved in (pair, pair[::-1]):
                 steps = sorted(point[stepped] for point in (rows if stepped in columns else unknowns))
-                between = [(a + b) / 2 for a, b in pairwise(steps)] + [steps[-1] + (steps[-1] - steps[-2]) / 2]
-                found = {stepped: steps, solved: [self.root(gap, solved, base | {stepped: at}) for at in between]}
+                between = [(a + b) / 2 for a, b in pairwise(steps)] + [
+                    steps[-1] + (steps[-1] - steps[-2]) / 2
+                ]
+                found = {
+                    stepped: steps,
+                    solved: [self.root(gap, solved, base | {stepped: at}) for at in between],
+                }
                 yield _varied([rows[0]] * SIZE, found), _varied([unknowns[0]] * SIZE, found)
         for symbol, side in product([*columns, *moving], (1, -1)):
             root, uniform = self.root(gap, symbol, base), self.sampler.source.uniform
-            offsets = [index + 1 if symbol.is_integer else (index + uniform(0.2, 0.8)) / SIZE for index in range(SIZE)]
+            offsets = [
+                index + 1 if symbol.is_integer else (index + uniform(0.2, 0.8)) / SIZE
+                for index in range(SIZE)
+            ]
             scale = side * (1 if symbol.is_integer else min(1.0, abs(root) / 2) or 0.5)
             found = {symbol: [root + scale * offset for offset in offsets]}
             yield _varied(rows, found), _varied(unknowns, found)
 
     def root(self, gap: sp.Expr, symbol: sp.Symbol, point: Point) -> float:
         calculator = self.sampler.calculator
-        function = calculator.function(gap, {other: value for other, value in point.items() if other != symbol})
+        function = calculator.function(
+            gap, {other: value for other, value in point.items() if other != symbol}
+        )
         ends = self.sampler.ends(self.spec.domains, symbol, point)
         found = roots(lambda x: function({symbol: x}), *ends, calculator.arithmetic) if ends else []
-        return math.nan if not found else float(math.floor(found[0])) if symbol.is_integer else float(found[0])
+        return (
+            math.nan if not found else float(math.floor(found[0])) if symbol.is_integer else float(found[0])
+        )
 
 
 def _varied(points: list[Point], changes: dict[sp.Symbol, list[float]]) -> list[Point]:
-    return [point | {s: values[i] for s, values in changes.items() if s in point} for i, point in enumerate(points)]
+    return [
+        point | {s: values[i] for s, values in changes.items() if s in point}
+        for i, point in enumerate(points)
+    ]

@@ -22,6 +22,7 @@ from birdsall.derive.time_limit import TimeUp, time_limit
 from birdsall.proofs_checks.outcome import Outcome
 from birdsall.proofs_checks.reference.arithmetic import UNDEFINED, Arithmetic, Doubles, NotReal
 from birdsall.proofs_checks.reference.calculator import Calculator
+from birdsall.proofs_checks.reference.growth import grows_without_bound
 from birdsall.proofs_checks.reference.integrator import Integrator, dimensions, switches
 from birdsall.proofs_checks.reference.points import Point, Sampler, Spread, shown
 
@@ -55,12 +56,21 @@ def never_negative(formula: sp.Expr, domains: Domains, values: Values) -> Outcom
         place = shown({symbol: value for symbol, value in point.items() if formula.has(symbol)})
         try:
             if doubtful and (value := careful.value(formula, point)) < -1e-200:
-                return Outcome("failed", f"it is negative: {float(value):.6g} at {place}")
+                size = (
+                    "it, or the weight of a point mass, is negative"
+                    if weights
+                    else f"it is negative: {float(value):.6g}"
+                )
+                return Outcome("failed", size + (place and f" at {place}"))
         except NotReal:
             return Outcome("failed", f"it is not a real number at {place}")
         except UNDEFINED:
             seen -= 1
-    return Outcome("checked numerically", f"at {seen} points") if seen else Outcome("undecided", "no point was found")
+    return (
+        Outcome("checked numerically", f"at {seen} points")
+        if seen
+        else Outcome("undecided", "no point was found")
+    )
 
 
 def _nonnegative(factor: sp.Expr, domains: Domains) -> bool:
@@ -74,12 +84,21 @@ def _nonnegative(factor: sp.Expr, domains: Domains) -> bool:
     return is_nonnegative(factor, domains)
 
 
-def mass_is_one(formula: sp.Expr, over: Domains, given: Domains, values: Values, thorough: bool = False) -> Outcome:
+def mass_is_one(
+    formula: sp.Expr, over: Domains, given: Domains, values: Values, thorough: bool = False
+) -> Outcome:
     """For every value of the symbols in `given`. If `thorough`, quadrature may contradict even a proof."""
     found, proved = _by_rules(formula, tuple(over.items()), tuple(given.items()))
-    if proved and thorough and dimensions(over) < 3 and (point := Sampler().point(given, {}, "gentle")) is not None:
+    if (
+        proved
+        and thorough
+        and dimensions(over) < 3
+        and (point := Sampler().point(given, {}, "gentle")) is not None
+    ):
         if (mass := _by_reference(formula, over, point)) is not None and abs(mass - 1) > 1e-6:
-            return Outcome("undecided", f"the rules give 1, but quadrature gives {mass:.9g} at {shown(point)}")
+            return Outcome(
+                "undecided", f"the rules give 1, but quadrature gives {mass:.9g} at {shown(point)}"
+            )
     if proved:
         return Outcome("proved", f"by the integral rules: {', '.join(found.rules)}")
     closed = not found.log_value.has(LogIntegral)
@@ -90,32 +109,45 @@ def mass_is_one(formula: sp.Expr, over: Domains, given: Domains, values: Values,
     for point in _points(given, values, 12 if closed else 4):
         count += 1
         with suppress(*UNDEFINED, AccuracyError):
-            if quick.value(found.converges_when, point) and abs(quick.value(found.log_value, point)) < 10**-digits:
+            if (
+                quick.value(found.converges_when, point)
+                and abs(quick.value(found.log_value, point)) < 10**-digits
+            ):
                 continue
         place = shown({symbol: value for symbol, value in point.items() if symbol in used})
         first, second = _by_kernels(found, point), _by_reference(formula, over, point)
         ones = [abs(mass - 1) < 10**-digits for mass in (first, second) if mass is not None]
-        if second is not None and any(abs(mass - 1) < 1e-8 for mass in _with_atoms(second, formula, over, point)):
+        if second is not None and any(
+            abs(mass - 1) < 1e-8 for mass in _with_atoms(second, formula, over, point)
+        ):
             continue
         # Quadrature that does not know the formula can miss a spike, but it cannot invent mass.
         if not any(ones) and (first is not None or (second or 0) > 1):
             mass = second if first is None or (first == math.inf and second is not None) else first
-            general = f"; in general it is {text(unlog(found.log_value))}" if closed and place and mass != math.inf else ""
+            general = (
+                f"; in general it is {text(unlog(found.log_value))}"
+                if closed and place and mass != math.inf
+                else ""
+            )
             size = "infinite" if mass == math.inf else f"{mass:.13g}" if closed else f"{mass:.9g}"
             return Outcome("failed", f"its mass is {size}, not 1{place and ', at ' + place}{general}")
         if not (ones and all(ones)):
             doubts.append(place or "all")
     if doubts or not count:
-        return Outcome("undecided", f"the integral could not be settled at {'; '.join(doubts) or 'any point'}")
+        return Outcome(
+            "undecided", f"the integral could not be settled at {'; '.join(doubts) or 'any point'}"
+        )
     return Outcome("checked numerically", f"at {count} point(s) of the parameters", digits)
 
 
 def mass_is_finite(kernel: sp.Expr, over: Domains, given: Domains, point: Values) -> Outcome:
     """At one value of the symbols in `given`."""
-    found, _ = _by_rules(kernel, tuple(over.items()), tuple(given.items()))
+    found = integral_by_rules(kernel, over, given)
     if not found.log_value.has(LogIntegral) and decide(found.converges_when, given) == sp.true:
         return Outcome("proved", f"by the integral rules: {', '.join(found.rules)}")
     place = shown({symbol: value for symbol, value in point.items() if symbol in given})
+    if found.log_value.has(LogIntegral) and grows_without_bound(kernel, over, point):
+        return Outcome("failed", f"its integral diverges{place and ' at ' + place}")
     log_mass = _log_by_kernels(found, point)
     if log_mass is not None and math.isfinite(log_mass):
         return Outcome("checked numerically", f"at {place}")
@@ -130,6 +162,10 @@ def mass_is_finite(kernel: sp.Expr, over: Domains, given: Domains, point: Values
     return Outcome("undecided", f"the integral could not be settled at {place}")
 
 
+def integral_by_rules(formula: sp.Expr, over: Domains, given: Domains) -> Integrated:
+    return _by_rules(formula, tuple(over.items()), tuple(given.items()))[0]
+
+
 @lru_cache(maxsize=256)
 def _by_rules(formula: sp.Expr, over: Pairs, given: Pairs) -> tuple[Integrated, bool]:
     """The integral as far as the rules take it, and whether it is proved to be 1."""
@@ -137,7 +173,10 @@ def _by_rules(formula: sp.Expr, over: Pairs, given: Pairs) -> tuple[Integrated, 
     found = Integrated(LogIntegral(sp.log(formula, evaluate=False), *limits), sp.true, ())
     with suppress(TimeUp), time_limit(RULE_SECONDS):
         found = log_integral(split_log(formula, dict(given + over)), dict(over), dict(given))
-        if not found.log_value.has(LogIntegral, sp.oo) and decide(found.converges_when, dict(given)) == sp.true:
+        if (
+            not found.log_value.has(LogIntegral, sp.oo)
+            and decide(found.converges_when, dict(given)) == sp.true
+        ):
             return found, is_zero(found.log_value, dict(given))
     return found, False
 
@@ -159,7 +198,11 @@ def _log_by_kernels(found: Integrated, point: Values) -> float | None:
         if not Calculator(Arithmetic(30)).value(found.converges_when, point):
             return math.inf
         try:
-            log_mass = float(evaluate(found.log_value, point, tolerance=1e-10 if found.log_value.has(LogIntegral) else 1e-14))
+            log_mass = float(
+                evaluate(
+                    found.log_value, point, tolerance=1e-10 if found.log_value.has(LogIntegral) else 1e-14
+                )
+            )
         except ModelError as error:  # it is raised also for an integral that is beyond the method
             return math.inf if "diverge" in str(error) else None
         return None if math.isnan(log_mass) else log_mass

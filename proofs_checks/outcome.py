@@ -9,7 +9,7 @@ from typing import Any, Literal
 from birdsall.derive.errors import AccuracyError
 from birdsall.derive.time_limit import TimeUp, time_limit
 
-Status = Literal["proved", "checked numerically", "failed", "undecided"]
+Status = Literal["proved", "proved at dimensions 1 to 3", "checked numerically", "failed", "undecided"]
 
 SECONDS = 60.0  # for each obligation
 
@@ -26,7 +26,7 @@ class Outcome:
 
     @property
     def passed(self) -> bool:
-        return self.status in ("proved", "checked numerically")
+        return self.status not in ("failed", "undecided")
 
 
 @dataclass(frozen=True)
@@ -101,9 +101,20 @@ class Report:
         counts = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
         return f"{'Passed' if self.passed else 'NOT passed'}: {counts}."
 
+    @property
+    def omissions(self) -> list[str]:
+        reasons = dict.fromkeys(self.left_out.values())
+        names = ([name for name, own in self.left_out.items() if own == why] for why in reasons)
+        return [f"Left out: {', '.join(group)} ({why})." for group, why in zip(names, reasons, strict=True)]
+
     def to_json(self) -> dict[str, Any]:
         obligations = list(map(asdict, self.obligations))
-        return {"title": self.title, "passed": self.passed, "obligations": obligations, "left_out": dict(self.left_out)}
+        return {
+            "title": self.title,
+            "passed": self.passed,
+            "obligations": obligations,
+            "left_out": dict(self.left_out),
+        }
 
     def __str__(self) -> str:
         names = max(len(item.name) for item in self.obligations)
@@ -113,7 +124,7 @@ class Report:
             lines.append(f"  {item.name:{names}}  {item.result:{results}}  {item.statement}")
             if not item.passed:
                 lines += [f"      {line}" for line in item.detail.splitlines()]
-        lines += [f"  {name} was left out: {why}" for name, why in self.left_out.items()]
+        lines += [f"  {line}" for line in self.omissions]
         # A name comes from a file, and a terminal would obey its control characters.
         return "\n".join(line if line.isprintable() else repr(line)[1:-1] for line in [*lines, self.summary])
 

@@ -40,7 +40,9 @@ class Witness:
     determinant: str  # "[midpoint +/- radius]"
     bits: int
     term: sp.Expr | None = None  # of ln f, which ties an unknown to the data
-    remedies: tuple[tuple[str, ...], ...] = ()  # each smallest set of unknowns that, once known, lets the rest factor
+    remedies: tuple[
+        tuple[str, ...], ...
+    ] = ()  # each smallest set of unknowns that, once known, lets the rest factor
     at_values: bool = True  # False if the model's own values gave no witness
 
     def __str__(self) -> str:
@@ -85,7 +87,9 @@ def refute(derivation: Derivation) -> Witness | None:
 
 
 def _search(spec: Spec) -> Witness | None:
-    used = spec.density.free_symbols.union(*(d.free_symbols for d in (*spec.unknown.values(), *spec.columns.values())))
+    used = spec.density.free_symbols.union(
+        *(d.free_symbols for d in (*spec.unknown.values(), *spec.columns.values()))
+    )
     log_density = split_log(spec.density, spec.domains)
     for values in (spec.values, {}) if used & set(spec.values) else (spec.values,):
         point = Sampler().point(spec.constants, values, "moderate") or {}
@@ -93,7 +97,9 @@ def _search(spec: Spec) -> Witness | None:
         for grid in grids(spec, constants) if len(point) == len(spec.constants) else ():
             for bits in PRECISIONS:
                 if (ball := _determinant(log_density, grid, constants, bits)) is not None:
-                    return Witness(tuple(grid[0]), tuple(grid[1]), constants, ball, bits, at_values=values is spec.values)
+                    return Witness(
+                        tuple(grid[0]), tuple(grid[1]), constants, ball, bits, at_values=values is spec.values
+                    )
     return None
 
 
@@ -109,7 +115,11 @@ def _determinant(log_density: sp.Expr, grid: Grid, constants: Point, bits: int) 
         points = [[constants | row | unknown for unknown in grid[1]] for row in grid[0]]
         logs = [[function(*(arb(point[s]) for s in symbols))[0] for point in line] for line in points]
         ball = arb_mat(_centred(logs)).det()
-        return str(ball.str(6)) if ball.is_finite() and not ball.is_zero() and ball.rel_accuracy_bits() > 30 else None
+        return (
+            str(ball.str(6))
+            if ball.is_finite() and not ball.is_zero() and ball.rel_accuracy_bits() > 30
+            else None
+        )
 
 
 def _centred(logs: list[list[Any]]) -> list[list[Any]]:
@@ -141,7 +151,10 @@ def recomputed(witness: Witness, spec: Spec) -> Outcome:
     calculator = Calculator(Arithmetic(witness.bits // 2))
     mp = calculator.arithmetic.mp
     logs = [
-        [mp.log(calculator.value(spec.density, witness.constants | row | unknown)) for unknown in witness.unknowns]
+        [
+            mp.log(calculator.value(spec.density, witness.constants | row | unknown))
+            for unknown in witness.unknowns
+        ]
         for row in witness.rows
     ]
     value = mp.det(mp.matrix(_centred(logs)))

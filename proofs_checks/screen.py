@@ -16,7 +16,7 @@ SECONDS = 5.0  # for each check; `check` allows longer
 _ADVICE = {
     "density mass": "Mend the formula or its domain, or give it as `likelihood` if it is not meant to be normalised.",
     "prior mass": "Mend the formula or its domain, or give it as `prior_kernel` to have the constant found.",
-    "prior is proper": "Choose other values. A Detector also takes an `improper_prior`, where its constant cancels.",
+    "prior is proper": "Mend the formula or its values. A Detector also takes an `improper_prior`, where its constant cancels.",
 }
 
 
@@ -32,15 +32,29 @@ def screen(derivation: Derivation) -> None:
         if (result := task.run(SECONDS)).status == "failed":
             prior = "the natural prior" if found else spec.prior_key
             key = prior if about_prior else "density" if spec.normalised else "likelihood"
-            raise ModelError(f"{key}: {result.detail}. {_ADVICE.get(task.name, 'Mend the formula or its domains.')}")
+            raise ModelError(
+                f"{key}: {result.detail}. {_ADVICE.get(task.name, 'Mend the formula or its domains.')}"
+            )
+
+
+def holds_arrays(derivation: Derivation) -> bool:
+    return not all(symbol.is_commutative for symbol in derivation.spec.domains)
 
 
 def model_tasks(derivation: Derivation, thorough: bool = False) -> Iterator[Task]:
     """What must hold of the model itself, before anything is derived from it."""
-    spec = derivation.spec
-    values = spec.values
+    spec, values = derivation.spec, derivation.spec.values
+    if holds_arrays(derivation):
+        from birdsall.proofs_checks.shapes.mass import mass_tasks
+
+        yield from mass_tasks(spec)
+        return
     domains = _needed(spec.density, spec.observed, spec.domains)
-    yield Task("density sign", "the density is never negative", partial(never_negative, spec.density, domains, values))
+    yield Task(
+        "density sign",
+        "the density is never negative",
+        partial(never_negative, spec.density, domains, values),
+    )
     if spec.normalised:
         given = {symbol: domain for symbol, domain in domains.items() if symbol not in spec.observed}
         attempt = partial(mass_is_one, spec.density, spec.observed, given, values, thorough)
@@ -49,12 +63,16 @@ def model_tasks(derivation: Derivation, thorough: bool = False) -> Iterator[Task
         return
     domains = _needed(spec.prior, spec.unknown, spec.domains)
     given = {symbol: domain for symbol, domain in domains.items() if symbol not in spec.unknown}
-    yield Task("prior sign", "the prior is never negative", partial(never_negative, spec.prior, domains, values))
+    yield Task(
+        "prior sign", "the prior is never negative", partial(never_negative, spec.prior, domains, values)
+    )
     if spec.prior_key == "prior":
         attempt = partial(mass_is_one, spec.prior, spec.unknown, given, values, thorough)
         yield Task("prior mass", "the prior has mass 1 for all hyperparameters", attempt)
     if spec.prior_key == "prior_kernel":
-        yield Task("prior is proper", "the prior kernel has a finite mass", partial(_proper, derivation, given))
+        yield Task(
+            "prior is proper", "the prior kernel has a finite mass", partial(_proper, derivation, given)
+        )
 
 
 def _proper(derivation: Derivation, given: Domains) -> Outcome:

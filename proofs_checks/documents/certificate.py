@@ -12,32 +12,47 @@ from birdsall.derive.explain import explain
 from birdsall.derive.printing import as_json, text
 from birdsall.derive.records import Derivation, Ratio
 from birdsall.derive.stages.ratio import likelihood_ratio
-from birdsall.proofs_checks.check import check, check_pair
-from birdsall.proofs_checks.documents.formulas import field, read_formulas, read_ratio, write_formulas, write_ratio
+from birdsall.proofs_checks.check import Kernels, check, check_pair
+from birdsall.proofs_checks.documents.formulas import (
+    field,
+    read_formulas,
+    read_ratio,
+    write_formulas,
+    write_ratio,
+)
 from birdsall.proofs_checks.obligations.kernels import MOST_DIGITS, PROMISED_DIGITS
 from birdsall.proofs_checks.outcome import SECONDS, Obligation, Report
 from birdsall.proofs_checks.refute import refute
+from birdsall.proofs_checks.screen import holds_arrays
 
 FORMAT, VERSION = "birdsall certificate", 1
 
 
-def certificate(report: Report, derivations: Sequence[Derivation], ratio: Ratio | None = None) -> dict[str, Any]:
+def certificate(
+    report: Report, derivations: Sequence[Derivation], ratio: Ratio | None = None
+) -> dict[str, Any]:
     """The record of one hypothesis, or of the signal, the noise and their ratio."""
     hypotheses = [
-        {"model": dict(side.spec.source), **_facts(side), **({"formulas": write_formulas(side)} if _is_read(side) else {})}
+        {
+            "model": dict(side.spec.source),
+            **_facts(side),
+            **({"formulas": write_formulas(side)} if _is_read(side) else {}),
+        }
         for side in derivations
     ]
     document = {"format": FORMAT, "version": VERSION, "hypotheses": hypotheses}
     if ratio is not None:
         readable = all(map(_is_read, derivations))
         document["ratio"] = write_ratio(ratio, *derivations) if readable else {"log_lr": text(ratio.named)}
-    results = [{"name": item.name, "status": item.status, "digits": item.digits} for item in report.obligations]
+    results = [
+        {"name": item.name, "status": item.status, "digits": item.digits} for item in report.obligations
+    ]
     return document | {"obligations": results}
 
 
 def _is_read(derivation: Derivation) -> bool:
     """Whether the formulas are read back. Those in vectors and matrices are compared with a new derivation."""
-    return derivation.formulas is not None and all(symbol.is_commutative for symbol in derivation.spec.domains)
+    return derivation.formulas is not None and not holds_arrays(derivation)
 
 
 def _facts(derivation: Derivation) -> dict[str, Any]:
@@ -69,12 +84,23 @@ def models_in(document: Any) -> list[dict[str, Any]]:
 
 
 def recheck(
-    document: dict[str, Any], derivations: Sequence[Derivation], kernels: bool = True, seconds: float = SECONDS
+    document: dict[str, Any],
+    derivations: Sequence[Derivation],
+    kernels: Kernels = "usual",
+    seconds: float = SECONDS,
 ) -> Report:
     """Redo the work. `derivations` are of `models_in(document)`; their own formulas are set aside."""
     recorded = list(zip(document["hypotheses"], derivations, strict=True))
-    sides = [read_formulas(field(entry, "formulas", dict), own) if _is_read(own) else own for entry, own in recorded]
-    changed = [key for entry, own in recorded for key, fact in _facts(own).items() if entry.get(key) != json.loads(json.dumps(fact))]
+    sides = [
+        read_formulas(field(entry, "formulas", dict), own) if _is_read(own) else own
+        for entry, own in recorded
+    ]
+    changed = [
+        key
+        for entry, own in recorded
+        for key, fact in _facts(own).items()
+        if entry.get(key) != json.loads(json.dumps(fact))
+    ]
     if len(sides) == 1:
         report = check(sides[0], kernels, seconds)
     else:
@@ -84,9 +110,13 @@ def recheck(
         elif table.get("log_lr") != text(ratio.named):
             changed.append("log_lr")
         report = check_pair(ratio, sides[0], sides[1], kernels, seconds)
-    differences = list(_differences(document["obligations"], report, kernels))
+    differences = list(_differences(document["obligations"], report))
     own = (
-        _compared("certificate model", "the hash and the verdict are the model's", [f"{key} differs" for key in changed]),
+        _compared(
+            "certificate model",
+            "the hash and the verdict are the model's",
+            [f"{key} differs" for key in changed],
+        ),
         _compared("certificate record", "each recorded outcome is found again", differences),
     )
     return Report(f"certificate of {report.title}", (*report.obligations, *own), report.left_out)
@@ -96,12 +126,12 @@ def _compared(name: str, statement: str, faults: list[str]) -> Obligation:
     return Obligation(name, statement, "failed" if faults else "proved", "\n".join(faults) or "by comparison")
 
 
-def _differences(recorded: list[dict[str, Any]], report: Report, kernels: bool) -> Iterator[str]:
+def _differences(recorded: list[dict[str, Any]], report: Report) -> Iterator[str]:
     found = {item.name: item for item in report.obligations}
     for entry in recorded:
         name, status, digits = entry["name"], entry["status"], entry.get("digits")
         if name not in found:
-            if name not in report.left_out and (kernels or not name.endswith(" kernel")):
+            if name not in report.left_out:
                 yield f"there is no obligation {name!r}"
         elif status != found[name].status:
             yield f"{name} is recorded as {status!r}, but is {found[name].status}"

@@ -43,7 +43,9 @@ def write_formulas(derivation: Derivation) -> dict[str, Any]:
         "log_likelihood": write(factorisation.log_likelihood),
         "update": {write(step.after): write(step.value) for step in formulas.update},
         **{name: write(getattr(formulas, name)) for name in _RESULTS},
-        "support": {write(s): {"low": write(d.low), "high": write(d.high)} for s, d in formulas.support.items()},
+        "support": {
+            write(s): {"low": write(d.low), "high": write(d.high)} for s, d in formulas.support.items()
+        },
     }
 
 
@@ -64,8 +66,12 @@ def read_formulas(table: Any, derivation: Derivation) -> Derivation:
         statistics=statistics,
         log_likelihood=read(table, "log_likelihood"),
     )
-    ends = {symbol: field(field(table, "support", dict), notation.write(symbol), dict) for symbol in own.support}
-    support = {s: replace(d, low=read(ends[s], "low"), high=read(ends[s], "high")) for s, d in own.support.items()}
+    ends = {
+        symbol: field(field(table, "support", dict), notation.write(symbol), dict) for symbol in own.support
+    }
+    support = {
+        s: replace(d, low=read(ends[s], "low"), high=read(ends[s], "high")) for s, d in own.support.items()
+    }
     formulas = Formulas(
         update=_update(table, own.update, notation),
         support=support,
@@ -78,7 +84,11 @@ def read_formulas(table: Any, derivation: Derivation) -> Derivation:
 
 def _statistics(table: Any, notation: Notation) -> tuple[Statistic, ...]:
     statistics = tuple(notation.read(item, "statistics") for item in field(table, "statistics", list))
-    if not statistics or not all(isinstance(item, Statistic) for item in statistics) or statistics[0].term != 1:
+    if (
+        not statistics
+        or not all(isinstance(item, Statistic) for item in statistics)
+        or statistics[0].term != 1
+    ):
         raise DataError("statistics: expected sum(1), and then sums, maxima and minima")
     if any(item.term.has(Statistic) for item in statistics):
         raise DataError("statistics: one statistic stands inside another")
@@ -89,7 +99,9 @@ def _update(table: Any, own: tuple[Update, ...], notation: Notation) -> tuple[Up
     given, steps = field(table, "update", dict), {notation.write(step.after): step for step in own}
     if given.keys() != steps.keys():
         raise DataError(f"update: expected the entries {', '.join(steps) or '(none)'}")
-    waiting = [replace(step, value=notation.read(given[name], f"update.{name}")) for name, step in steps.items()]
+    waiting = [
+        replace(step, value=notation.read(given[name], f"update.{name}")) for name, step in steps.items()
+    ]
     done: list[Update] = []
     while waiting:
         ready = [step for step in waiting if not step.value.has(*(other.after for other in waiting))]
@@ -102,7 +114,11 @@ def _update(table: Any, own: tuple[Update, ...], notation: Notation) -> tuple[Up
 
 def _require_known(factorisation: Factorisation, formulas: Formulas) -> None:
     """A formula may use only the statistics that are listed."""
-    parts = [factorisation.log_likelihood, formulas.proper_when, *(getattr(formulas, name) for name in _RESULTS)]
+    parts = [
+        factorisation.log_likelihood,
+        formulas.proper_when,
+        *(getattr(formulas, name) for name in _RESULTS),
+    ]
     parts += [step.value for step in formulas.update]
     parts += [end for domain in formulas.support.values() for end in (domain.low, domain.high)]
     for item in sp.Tuple(*parts).atoms(Statistic) - set(factorisation.statistics):

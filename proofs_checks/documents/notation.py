@@ -18,7 +18,9 @@ from birdsall.proofs_checks.obligations.claims import reductions
 class Notation(StrPrinter):
     """Formulas in these symbols. A statistic is written out, as `sum(log(x))`, and the count is `sum(1)`."""
 
-    def __init__(self, symbols: Iterable[sp.Symbol], columns: Domains, count: Statistic | None = None) -> None:
+    def __init__(
+        self, symbols: Iterable[sp.Symbol], columns: Domains, count: Statistic | None = None
+    ) -> None:
         super().__init__()
         self.symbols: dict[str, sp.Symbol] = {}
         for symbol in symbols:  # the parts of a complex number have names such as re(z)
@@ -93,7 +95,11 @@ def _log_sum_exp(*parts: sp.Expr) -> sp.Expr:
 
 
 def _log_integral(log_integrand: sp.Expr, *limits: Any) -> sp.Expr:
-    ranges = all(isinstance(limit, tuple) and len(limit) == 3 and isinstance(limit[0], sp.Symbol) for limit in limits)
-    if not (limits and ranges and all(isinstance(part, sp.Expr) for part in (log_integrand, *sum(limits, ())))):
+    ranges = all(
+        isinstance(limit, tuple) and len(limit) == 3 and isinstance(limit[0], sp.Symbol) for limit in limits
+    )
+    if not (
+        limits and ranges and all(isinstance(part, sp.Expr) for part in (log_integrand, *sum(limits, ())))
+    ):
         raise ValueError("LogIntegral takes a formula and ranges (variable, low, high)")
     return LogIntegral(log_integrand, *limits)

@@ -49,7 +49,7 @@ def _equations(step: Step) -> list[str]:
 
 
 def _closing(report: Report) -> list[str]:
-    return [*(f"{name} was left out: {why}." for name, why in report.left_out.items()), report.summary]
+    return [*report.omissions, report.summary]
 
 
 def as_markdown(derivations: Sequence[Derivation], steps: Sequence[Step], report: Report) -> str:
@@ -93,5 +93,7 @@ def as_latex_document(derivations: Sequence[Derivation], steps: Sequence[Step], 
     ]
     blocks += [r"\section*{Checks}", _STATUSES, "\n".join([r"\begin{enumerate}", *items, r"\end{enumerate}"])]
     blocks += map(words, _closing(report))
-    blocks += [rf"SHA-256 of {words(side.spec.name)}: \texttt{{\small {side.spec.digest}}}" for side in derivations]
+    blocks += [
+        rf"SHA-256 of {words(side.spec.name)}: \texttt{{\small {side.spec.digest}}}" for side in derivations
+    ]
     return "\n\n".join(block for block in [*blocks, r"\end{document}"] if block) + "\n"

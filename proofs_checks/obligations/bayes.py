@@ -8,11 +8,12 @@ import sympy as sp
 
 from birdsall.derive.algebra.logs import split_log
 from birdsall.derive.algebra.signs import is_nonnegative, is_positive, larger, smaller
-from birdsall.derive.integrals.integrate import log_integral
+from birdsall.derive.integrals.integrate import Integrated, log_integral
 from birdsall.derive.nodes import Statistic
 from birdsall.derive.printing import text
 from birdsall.derive.records import Domain, Domains, Factorisation, Formulas, Spec
 from birdsall.derive.statistics import statistic
+from birdsall.proofs_checks.mass import integral_by_rules
 from birdsall.proofs_checks.obligations.identity import Examiner, attempt_proof
 from birdsall.proofs_checks.obligations.scenes import Later, Scene, listed, other
 from birdsall.proofs_checks.outcome import Outcome, Task
@@ -27,7 +28,10 @@ class Bayes:
 
     def __init__(self, spec: Spec, factorisation: Factorisation, formulas: Formulas) -> None:
         self.spec, self.factorisation, self.formulas = spec, factorisation, formulas
-        self.examiner = Examiner(spec, formulas.update, formulas.proper_when)
+        self.normaliser = Integrated(sp.S.Zero, sp.true, ())
+        if spec.prior_key == "prior_kernel":
+            self.normaliser = integral_by_rules(spec.prior, spec.unknown, spec.constants)
+        self.examiner = Examiner(spec, formulas.update, formulas.proper_when & self.normaliser.converges_when)
         self.after = {step.before: step.after for step in formulas.update}
         self.one_row = {item: item.term for item in factorisation.statistics}
         # Only then is the evidence a ratio of normalisers. Otherwise it is an integral.
@@ -56,11 +60,16 @@ class Bayes:
         by_statistics = factorisation.log_likelihood.xreplace(self.one_row)
         if (mixed := self._mixed()) is not None:
             return Outcome("failed", f"{text(mixed)} holds both the data and an unknown")
-        density, split = sp.log(self.spec.density, evaluate=False), split_log(self.spec.density, self.spec.domains)
+        density, split = (
+            sp.log(self.spec.density, evaluate=False),
+            split_log(self.spec.density, self.spec.domains),
+        )
         return self.examiner.holds(
             [(by_terms, density), (by_statistics, density)],
             "ln f, split into a sum, less the factored form reduces to 0",
-            lambda: self.examiner.vanishes(by_terms - split) and self.examiner.vanishes(by_statistics - by_terms),
+            lambda: (
+                self.examiner.vanishes(by_terms - split) and self.examiner.vanishes(by_statistics - by_terms)
+            ),
         )
 
     def _mixed(self) -> sp.Expr | None:
@@ -68,13 +77,13 @@ class Bayes:
         of_data = [factorisation.log_base, *self.one_row.values(), *(t for _, t in factorisation.terms)]
         of_unknowns = [factorisation.log_likelihood, *(phi for phi, _ in factorisation.terms)]
         wrong = [part for part in of_data if part.free_symbols & set(spec.unknown)]
-        return next(iter(wrong + [part for part in of_unknowns if part.free_symbols & set(spec.columns)]), None)
+        return next(
+            iter(wrong + [part for part in of_unknowns if part.free_symbols & set(spec.columns)]), None
+        )
 
     def prior(self) -> Outcome:
-        spec, log_mass = self.spec, sp.S.Zero
+        spec, log_mass = self.spec, self.normaliser.log_value
         split = split_log(spec.prior, spec.domains)
-        if spec.prior_key == "prior_kernel":
-            log_mass = log_integral(split, spec.unknown, spec.constants).log_value
         return self.examiner.holds(
             [(self.formulas.log_prior, sp.log(spec.prior, evaluate=False) - log_mass)],
             "the difference of the logarithms reduces to 0",
@@ -95,22 +104,31 @@ class Bayes:
         return examiner.holds(
             pairs,
             "each function of the unknowns has one coefficient on both sides",
-            lambda: examiner.vanishes(updated - joint, constant_too=False)
-            and all(examiner.vanishes(left - right) for left, right in pairs[1:]),
+            lambda: (
+                examiner.vanishes(updated - joint, constant_too=False)
+                and all(examiner.vanishes(left - right) for left, right in pairs[1:])
+            ),
         )
 
     def cancellation(self) -> Outcome:
         formulas = self.formulas
         if formulas.log_evidence.free_symbols & {*self.spec.unknown, *self.spec.columns}:
-            return Outcome("failed", f"the evidence {text(formulas.log_evidence)} is not a function of the statistics")
-        pair = (formulas.log_evidence + formulas.log_posterior, formulas.log_prior + self.factorisation.log_likelihood)
+            return Outcome(
+                "failed", f"the evidence {text(formulas.log_evidence)} is not a function of the statistics"
+            )
+        pair = (
+            formulas.log_evidence + formulas.log_posterior,
+            formulas.log_prior + self.factorisation.log_likelihood,
+        )
         return self.examiner.holds([pair], "each coefficient of the difference reduces to 0")
 
     def integral(self) -> Outcome:
         formulas = self.formulas
         joint = formulas.log_prior + self.factorisation.log_likelihood
         found = log_integral(joint, self._support(), self.spec.constants)
-        how = f"by the integral rules: {', '.join(found.rules)}" if found.rules else "it is that very integral"
+        how = (
+            f"by the integral rules: {', '.join(found.rules)}" if found.rules else "it is that very integral"
+        )
         return self.examiner.holds([(formulas.log_evidence, found.log_value)], how)
 
     def two_steps(self) -> Outcome:
@@ -122,14 +140,18 @@ class Bayes:
         for step in self.formulas.update:
             value = inline(step.value)
             pairs.append((value.xreplace(later | self.after), value.xreplace(both)))
-        return self.examiner.holds(pairs, "the difference reduces to 0 for each hyperparameter and for the likelihood")
+        return self.examiner.holds(
+            pairs, "the difference reduces to 0 for each hyperparameter and for the likelihood"
+        )
 
     def predictive(self) -> Outcome:
         evidence = self.examiner.inline(self.formulas.log_evidence)
         if self.reproduces:  # by Eq. 14 the posterior is the next row's prior
             expected = evidence.xreplace(self.after | self.one_row)
         else:
-            expected = evidence.xreplace({item: item.merged(item, item.term) for item in self.one_row}) - evidence
+            expected = (
+                evidence.xreplace({item: item.merged(item, item.term) for item in self.one_row}) - evidence
+            )
         return self.examiner.holds([(self.formulas.log_predictive, expected)], "the difference reduces to 0")
 
     def stays_inside(self) -> Outcome:
@@ -150,7 +172,10 @@ class Bayes:
     def _lies_within(self, scene: Scene, parts: list[sp.Expr], domain: Domain) -> bool:
         with suppress(*UNDEFINED):
             low, value, high = (scene.value(part, self.examiner.calculator) for part in parts)
-            above, below = low <= value if domain.has_low else low < value, value <= high if domain.has_high else value < high
+            above, below = (
+                low <= value if domain.has_low else low < value,
+                value <= high if domain.has_high else value < high,
+            )
             return bool(above and below and not (domain.integer and value % 1))
         return False
 
@@ -161,8 +186,13 @@ class Bayes:
             return sp.S(self.examiner.inline(formula.xreplace(self.after)).xreplace(self.one_row))
 
         if isinstance(moved(symbol), sp.atan2):
-            return bool(domain.low <= -sp.pi and (domain.high > sp.pi or (domain.high == sp.pi and domain.has_high)))
-        for end, room, closed in ((domain.low, symbol - domain.low, domain.has_low), (domain.high, domain.high - symbol, domain.has_high)):
+            return bool(
+                domain.low <= -sp.pi and (domain.high > sp.pi or (domain.high == sp.pi and domain.has_high))
+            )
+        for end, room, closed in (
+            (domain.low, symbol - domain.low, domain.has_low),
+            (domain.high, domain.high - symbol, domain.has_high),
+        ):
             if end.is_infinite or (is_nonnegative if closed else is_positive)(moved(room), domains):
                 continue
             if not is_nonnegative(sp.factor(moved(room) - room), domains):
@@ -177,16 +207,31 @@ class Bayes:
         examiner, support, tried = self.examiner, self._support(), 0
         ends = sp.Tuple(*(end for domain in support.values() for end in (domain.low, domain.high)))
         for scene in examiner.scenes[5:]:
-            statistics = {s: float(v) for s, v in scene.values(ends, examiner.calculator).items() if isinstance(s, Statistic)}
-            for domains in (self.spec.unknown, support) * (TRIALS if self.spec.unknown and ends.free_symbols else 1):
+            statistics = {
+                s: float(v)
+                for s, v in scene.values(ends, examiner.calculator).items()
+                if isinstance(s, Statistic)
+            }
+            for domains in (self.spec.unknown, support) * (
+                TRIALS if self.spec.unknown and ends.free_symbols else 1
+            ):
                 drawn = examiner.stage.sampler.point(domains, scene.constants | statistics, "moderate")
                 if drawn is not None and (wrong := self._misplaced(drawn, scene, support)):
-                    return Outcome("failed", f"{wrong} {shown({s: drawn[s] for s in self.spec.unknown})}, after {listed(scene.rows)}")
+                    return Outcome(
+                        "failed",
+                        f"{wrong} {shown({s: drawn[s] for s in self.spec.unknown})}, after {listed(scene.rows)}",
+                    )
                 tried += drawn is not None
         expected = self._plain_support()
-        if expected is not None and all((support[s].low, support[s].high) == (d.low, d.high) for s, d in expected.items()):
+        if expected is not None and all(
+            (support[s].low, support[s].high) == (d.low, d.high) for s, d in expected.items()
+        ):
             return Outcome("proved", "its ends are the prior's, or the extreme rows where those are nearer")
-        return Outcome("checked numerically", f"at {tried} points") if tried else Outcome("undecided", "no point was found")
+        return (
+            Outcome("checked numerically", f"at {tried} points")
+            if tried
+            else Outcome("undecided", "no point was found")
+        )
 
     def _misplaced(self, point: Point, scene: Scene, support: Domains) -> str:
         def inside(domains: Domains, more: Point) -> bool:

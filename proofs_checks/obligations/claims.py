@@ -49,17 +49,26 @@ def read_claims(derivation: Derivation) -> dict[str, sp.Expr]:
     updated = {f"{name}_{suffix}": symbol for name, symbol in after.items() for suffix in SUFFIXES}
     symbols = updated | {symbol.name: symbol for symbol in (*after.values(), count, *spec.domains)}
     claims = {}
-    for key, formula in _flattened(spec, {symbol: name for name in after for symbol in updated if updated[symbol] == after[name]}):
+    for key, formula in _flattened(
+        spec, {symbol: name for name in after for symbol in updated if updated[symbol] == after[name]}
+    ):
         where = f"claim.{key}"
         claim = parse_formula(formula, symbols, where, reductions({**spec.constants, **spec.columns}, count))
         for unknown in spec.unknown:
             if unknown in _symbols_inside(claim):
-                raise ModelError(f"{where}: the unknown {unknown} cannot stand here, since it is integrated out")
+                raise ModelError(
+                    f"{where}: the unknown {unknown} cannot stand here, since it is integrated out"
+                )
         for column in spec.columns if "predictive" not in key else ():
             if column in claim.free_symbols:
-                raise ModelError(f"{where}: {column} varies by row; write sum({column}), mean({column}) or the like")
+                raise ModelError(
+                    f"{where}: {column} varies by row; write sum({column}), mean({column}) or the like"
+                )
         claims[key] = claim
-    needs = {key: [f"update.{name}" for name in after if after[name] in _symbols_inside(claim)] for key, claim in claims.items()}
+    needs = {
+        key: [f"update.{name}" for name in after if after[name] in _symbols_inside(claim)]
+        for key, claim in claims.items()
+    }
     try:
         TopologicalSorter(needs).prepare()
     except CycleError as error:
@@ -115,9 +124,15 @@ def _judge(key: str, claim: sp.Expr, derivation: Derivation, examiner: Examiner)
 
     def proof() -> bool:
         left = split_log(inside, examiner.domains) if as_density else inside
-        return examiner.vanishes(left - right) or examiner.vanishes(examiner.opened(examiner.inline(left - right)))
+        return examiner.vanishes(left - right) or examiner.vanishes(
+            examiner.opened(examiner.inline(left - right))
+        )
 
-    outcome = examiner.holds([(sp.log(inside, evaluate=False) if as_density else inside, right)], "the difference reduces to 0", proof)
+    outcome = examiner.holds(
+        [(sp.log(inside, evaluate=False) if as_density else inside, right)],
+        "the difference reduces to 0",
+        proof,
+    )
     if outcome.status != "failed":
         return outcome
     lines = [f"{'its logarithm' if as_density else 'it'}{outcome.detail.removeprefix('it')}"]

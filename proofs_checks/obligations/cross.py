@@ -25,11 +25,17 @@ def log_evidence(spec: Spec, constants: Point, rows: Sequence[Point], calculator
                 factors.append(sp.Piecewise((1, domain.contains(column).xreplace(own)), (0, True)))
     if not spec.unknown:
         return sum(calculator.arithmetic.log(calculator.value(factor, point)) for factor in factors)
-    return calculator.log_integral(sp.Mul(spec.prior, *factors), spec.unknown, point) - _log_mass(spec, point, calculator)
+    return calculator.log_integral(sp.Mul(spec.prior, *factors), spec.unknown, point) - _log_mass(
+        spec, point, calculator
+    )
 
 
 def _log_mass(spec: Spec, constants: Point, calculator: Integrator) -> Number:
-    return calculator.log_integral(spec.prior, spec.unknown, constants) if spec.prior_key == "prior_kernel" else 0
+    return (
+        calculator.log_integral(spec.prior, spec.unknown, constants)
+        if spec.prior_key == "prior_kernel"
+        else 0
+    )
 
 
 class CrossChecks:
@@ -40,7 +46,11 @@ class CrossChecks:
 
     def tasks(self) -> Iterator[Task]:
         if self.spec.unknown:
-            yield Task("Bayes' rule at points", "posterior and evidence match the density, row by row", self.at_points)
+            yield Task(
+                "Bayes' rule at points",
+                "posterior and evidence match the density, row by row",
+                self.at_points,
+            )
         yield Task("Eq. 12", "the evidence matches direct integration", self.evidence)
         if self.size <= 1:
             yield Task("Eq. 8", "the predictive matches direct integration", self.predictive)
@@ -50,7 +60,9 @@ class CrossChecks:
         formulas, count = self.formulas, self.count
         log_likelihood = type(count)("ln f", sp.log(self.spec.density, evaluate=False))
         if self.spec.prior_key == "prior_kernel":
-            return self.examiner.compare(formulas.log_evidence + formulas.log_posterior - formulas.log_prior, log_likelihood)
+            return self.examiner.compare(
+                formulas.log_evidence + formulas.log_posterior - formulas.log_prior, log_likelihood
+            )
         joint = log_likelihood + sp.log(self.spec.prior, evaluate=False)
         return self.examiner.compare(formulas.log_evidence + formulas.log_posterior, joint)
 
@@ -70,7 +82,9 @@ class CrossChecks:
 
         def measure(scene: Scene) -> tuple[Number, Number]:
             records = ((*scene.rows, scene.later[0]), scene.rows)
-            after, before = (log_evidence(self.spec, scene.constants, rows, self.calculator) for rows in records)
+            after, before = (
+                log_evidence(self.spec, scene.constants, rows, self.calculator) for rows in records
+            )
             return scene.value(formula, self.calculator), after - before
 
         return self.examiner.measured(measure, self._scenes(), 1, formula, self.count)
@@ -80,4 +94,7 @@ class CrossChecks:
         examiner = self.examiner
         if self.size < 2 or self.spec.prior_key == "prior_kernel":
             return examiner.scenes_at_values
-        return examiner.proper(examiner.stage.scenes([("gentle", 3), ("gentle", 4)])) + examiner.scenes_at_values
+        return [
+            *examiner.stage.scenes([("gentle", 3), ("gentle", 4)], examiner.is_proper),
+            *examiner.scenes_at_values,
+        ]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 import sympy as sp
@@ -16,11 +17,11 @@ from birdsall.derive.nodes import LogIntegral, Statistic
 from birdsall.derive.records import Spec, Update
 from birdsall.derive.statistics import count_statistic, statistic, total
 from birdsall.derive.time_limit import TimeUp, time_limit
+from birdsall.proofs_checks.obligations.scenes import Scene, Stage
 from birdsall.proofs_checks.outcome import Outcome
 from birdsall.proofs_checks.reference.arithmetic import UNDEFINED, Number
 from birdsall.proofs_checks.reference.integrator import DIGITS, Integrator
 from birdsall.proofs_checks.reference.points import Spread
-from birdsall.proofs_checks.obligations.scenes import Scene, Stage
 
 PROOF_SECONDS = 8.0
 
@@ -41,7 +42,10 @@ class Examiner:
         self.spec, self.update, self.proper_when = spec, update, proper_when
         self.stage, self.calculator = Stage(spec), Integrator()
         after = {step.before: step.after for step in update}
-        self.domains = {**spec.domains, **{after[h]: spec.hyper[h].xreplace(after) for h in after if h in spec.hyper}}
+        self.domains = {
+            **spec.domains,
+            **{after[h]: spec.hyper[h].xreplace(after) for h in after if h in spec.hyper},
+        }
 
     def inline(self, formula: sp.Basic) -> sp.Expr:
         for step in reversed(self.update):
@@ -50,19 +54,23 @@ class Examiner:
 
     @cached_property
     def scenes(self) -> list[Scene]:
-        return self.proper(self.stage.scenes(_PLAN))
+        return list(self.stage.scenes(_PLAN, self.is_proper))
 
     @cached_property
     def scenes_at_values(self) -> list[Scene]:
-        return self.proper(self.stage.scenes([("gentle", size) for size in (3, 4, 5, 6)], at_values=True))
+        return list(
+            self.stage.scenes([("gentle", size) for size in (3, 4, 5, 6)], self.is_proper, at_values=True)
+        )
 
-    def proper(self, scenes: Iterable[Scene]) -> list[Scene]:
-        def is_proper(scene: Scene) -> bool:
-            with suppress(*UNDEFINED):
-                return bool(scene.value(self.inline(self.proper_when), self.calculator))
-            return False
+    def lengthened(self, scene: Scene, size: int) -> Scene:
+        """The scene with a record of that many rows, made by shuffling a few dozen."""
+        pool = [*scene.rows, *self.stage.rows(scene.constants | scene.unknowns, "moderate", 40)]
+        return replace(scene, rows=tuple(self.stage.sampler.source.choices(pool, k=size)))
 
-        return [scene for scene in scenes if is_proper(scene)]
+    def is_proper(self, scene: Scene) -> bool:
+        with suppress(*UNDEFINED):
+            return bool(scene.value(self.inline(self.proper_when), self.calculator))
+        return False
 
     def holds(self, pairs: Sequence[Pair], how: str, proof: Callable[[], bool] | None = None) -> Outcome:
         """Proved, if no scene refutes the pairs and each difference reduces to zero."""
@@ -73,16 +81,19 @@ class Examiner:
             return Outcome("proved", how)
         return min(tried, key=lambda outcome: outcome.digits or -1)
 
-    def compare(self, left: sp.Expr, right: sp.Expr, scenes: Sequence[Scene] | None = None) -> Outcome:
+    def compare(self, left: sp.Expr, right: sp.Expr) -> Outcome:
         left, right = self.inline(left), self.inline(right)
-        if left.has(LogIntegral) and not (left - right).has(LogIntegral):  # it cancels, whatever its value
-            nodes = left.atoms(LogIntegral) & right.atoms(LogIntegral)
-            linear = {node: sp.S.Zero for node in nodes if node in sp.Add.make_args(left) or -node in sp.Add.make_args(left)}
-            left, right = left.xreplace(linear), right.xreplace(linear)
+        shared = set(sp.Add.make_args(left)) & set(sp.Add.make_args(right))
+        slow_terms = sp.Add(*(term for term in shared if term.has(LogIntegral)))  # these need no quadrature
+        # A point mass has no value, so a smooth function stands for it on both sides.
+        spikes = [
+            spike for spike in sp.Tuple(left, right).atoms(sp.DiracDelta) if spike.has(*self.spec.unknown)
+        ]
+        smooth = {spike: sp.exp(spike.args[0]) for spike in spikes}
+        left, right = (sp.S((side - slow_terms).xreplace(smooth)) for side in (left, right))
         slow = left.has(LogIntegral) or right.has(LogIntegral)
-        # A kernel may be improper at drawn hyperparameters, so it is tried at the model's own.
-        at_values = slow or self.spec.prior_key == "prior_kernel" and not self._closed_everywhere(left, right)
-        chosen = scenes if scenes is not None else self.scenes_at_values if at_values else self.scenes
+        # No rule says where such an integral converges, so it is tried at the model's own values.
+        chosen = self.scenes_at_values if slow else self.scenes
 
         def measure(scene: Scene) -> tuple[Number, Number]:
             expected = scene.value(right, self.calculator)
@@ -93,12 +104,9 @@ class Examiner:
 
         return self.measured(measure, chosen, 1 if slow else len(chosen), left, right)
 
-    def _closed_everywhere(self, *formulas: sp.Expr) -> bool:
-        with suppress(*UNDEFINED):
-            return all(math.isfinite(scene.value(f, self.calculator)) for scene in self.scenes for f in formulas)
-        return False
-
-    def measured(self, measure: Measure, scenes: Iterable[Scene], enough: int, *formulas: sp.Basic) -> Outcome:
+    def measured(
+        self, measure: Measure, scenes: Iterable[Scene], enough: int, *formulas: sp.Basic
+    ) -> Outcome:
         """Compare (found, expected) at scenes, until `enough` of them have given an answer."""
         digits, why = [], "no point was found at which the formulas are defined"
         for scene in scenes:
@@ -113,7 +121,9 @@ class Examiner:
             gap = relative_gap(found, expected)
             if not gap <= 10.0**-DIGITS + 10 * self.calculator.error:
                 shown = [self._shown(value, gap) for value in (found, expected)]
-                return Outcome("failed", f"it gives {shown[0]}, not {shown[1]}, at {scene.described(*formulas)}")
+                return Outcome(
+                    "failed", f"it gives {shown[0]}, not {shown[1]}, at {scene.described(*formulas)}"
+                )
             digits.append(digits_of(max(gap, self.calculator.error), DIGITS))
             if len(digits) == enough:
                 break
@@ -158,14 +168,19 @@ class Examiner:
             if item.reduction != "sum":
                 return statistic(term, item.reduction, columns)
             parts = separate(term, columns, self.domains).items()
-            return sp.Add(*(weight * total(function, columns, count, self.domains) for function, weight in parts))
+            return sp.Add(
+                *(weight * total(function, columns, count, self.domains) for function, weight in parts)
+            )
 
         return sp.S(formula.xreplace({item: open_up(item) for item in formula.atoms(Statistic)}))
 
 
 def attempt_proof(proof: Callable[[], bool]) -> bool:
     """A proof that takes too long, or that SymPy cannot carry through, is no proof."""
-    with suppress(TimeUp, RecursionError, TypeError, ValueError, sp.PolynomialError), time_limit(PROOF_SECONDS):
+    with (
+        suppress(TimeUp, RecursionError, TypeError, ValueError, sp.PolynomialError),
+        time_limit(PROOF_SECONDS),
+    ):
         return proof()
     return False
 

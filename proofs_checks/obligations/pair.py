@@ -21,7 +21,21 @@ def pair_examiner(ratio: Ratio, signal: Derivation, noise: Derivation) -> Examin
         unknown |= {own[symbol]: domain.xreplace(rule) for symbol, domain in side.spec.unknown.items()}
         inside = sp.And(*(domain.contains(column) for column, domain in side.spec.observed.items()))
         factors += [side.spec.density.xreplace(rule), sp.Piecewise((1, inside.xreplace(rule)), (0, True))]
-    both = Spec("both", sp.Mul(*factors), False, None, None, ratio.rows, {}, unknown, ratio.constants, {}, ratio.values, {}, {})
+    both = Spec(
+        "both",
+        sp.Mul(*factors),
+        False,
+        None,
+        None,
+        ratio.rows,
+        {},
+        unknown,
+        ratio.constants,
+        {},
+        ratio.values,
+        {},
+        {},
+    )
     return Examiner(both, ratio.update, ratio.proper_when)
 
 
@@ -31,7 +45,9 @@ def is_difference(examiner: Examiner, ratio: Ratio, signal: Derivation, noise: D
     def proof() -> bool:
         return examiner.vanishes(examiner.opened(ratio.log_lr - expected))
 
-    return examiner.holds([(ratio.log_lr, expected), (ratio.named, expected)], "the difference reduces to 0", proof)
+    return examiner.holds(
+        [(ratio.log_lr, expected), (ratio.named, expected)], "the difference reduces to 0", proof
+    )
 
 
 def _evidence(side: Derivation, names: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
@@ -39,5 +55,7 @@ def _evidence(side: Derivation, names: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
     assert side.formulas is not None
     evidence = side.formulas.inline(side.formulas.log_evidence)
     rule = {symbol: names[symbol] for symbol in (*side.spec.constants, *side.spec.columns)}
-    statistics = {item: statistic(item.term.xreplace(rule), item.reduction, {}) for item in evidence.atoms(Statistic)}
+    statistics = {
+        item: statistic(item.term.xreplace(rule), item.reduction, {}) for item in evidence.atoms(Statistic)
+    }
     return evidence.xreplace(rule | statistics)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -55,7 +55,10 @@ class Scene:
 
     def _statistic(self, item: Statistic, calculator: Calculator) -> Number:
         inner = self.values(item.term, calculator)
-        terms = [calculator.value(item.term, inner | row) for row in (self.later if isinstance(item, Later) else self.rows)]
+        terms = [
+            calculator.value(item.term, inner | row)
+            for row in (self.later if isinstance(item, Later) else self.rows)
+        ]
         if item.reduction == "sum":
             return sum(terms)
         return max(terms, default=-math.inf) if item.reduction == "max" else min(terms, default=math.inf)
@@ -89,12 +92,15 @@ class Stage:
         continuous = spec.prior is not None and not spec.prior.has(sp.DiracDelta)
         self._log_prior = calculator.log_size(spec.prior if continuous else sp.S.One, {})
 
-    def scenes(self, plan: Sequence[tuple[Spread, int]], at_values: bool = False) -> Iterator[Scene]:
+    def scenes(
+        self, plan: Sequence[tuple[Spread, int]], accept: Callable[[Scene], bool], at_values: bool = False
+    ) -> Iterator[Scene]:
         """A scene for each (spread, number of rows) of the plan. Constants that have no value are drawn."""
         for spread, size in plan:
             for attempt in range(MOST_TRIES):
                 given = self.spec.values if at_values else {}
-                if scene := self._scene(spread if attempt < MOST_TRIES // 2 else "moderate", size, given):
+                scene = self._scene(spread if attempt < MOST_TRIES // 2 else "moderate", size, given)
+                if scene is not None and accept(scene):
                     yield scene
                     break
 
@@ -131,6 +137,8 @@ class Stage:
         if len(rows := self.rows(point, "moderate" if spread == "gentle" else spread, size + 2)) < size + 2:
             return None
         seconds = (self.unknowns(constants, "moderate") for _ in range(MOST_TRIES))
-        second = next((p for p in seconds if p and p != point and all(self.allows(row, p) for row in rows)), point)
+        second = next(
+            (p for p in seconds if p and p != point and all(self.allows(row, p) for row in rows)), point
+        )
         unknowns = {s: point[s] for s in spec.unknown} | {other(s): second[s] for s in spec.unknown}
         return Scene(constants, unknowns, tuple(rows[:size]), tuple(rows[size:]))

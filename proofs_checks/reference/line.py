@@ -87,7 +87,9 @@ def integral(integrand: Integrand, low: Number, high: Number, arithmetic: Arithm
     return Area(mp.exp(top) * total, mp.exp(top) * error)
 
 
-def _peak(level: Callable[[Number], Number], left: Number, best: Number, right: Number) -> tuple[Number, Number]:
+def _peak(
+    level: Callable[[Number], Number], left: Number, best: Number, right: Number
+) -> tuple[Number, Number]:
     """Narrow a bracket until the function is nearly level across it. Gives its centre and width."""
     for _ in range(150):
         if level(best) - min(level(left), level(right)) < 2:
@@ -164,7 +166,9 @@ def summed(integrand: Integrand, low: Number, high: Number, arithmetic: Arithmet
     return total.plus(tail).plus(Area(slope, third + far_end))
 
 
-def roots(function: Callable[[Number], Number], low: Number, high: Number, arithmetic: Arithmetic) -> list[Number]:
+def roots(
+    function: Callable[[Number], Number], low: Number, high: Number, arithmetic: Arithmetic
+) -> list[Number]:
     """The places inside the range where the function is seen to change sign."""
     samples = []
     for u in sorted({*_SCAN, *(step / 4 for step in range(-16, 17))}):

@@ -12,7 +12,7 @@ from birdsall.derive.records import Derivation
 from birdsall.detector import Detector
 from birdsall.files.atomic import write_atomically
 from birdsall.model import LARGEST_FILE, Model
-from birdsall.proofs_checks.check import check, check_pair
+from birdsall.proofs_checks.check import Kernels, check, check_pair
 from birdsall.proofs_checks.documents.certificate import certificate, models_in, recheck
 from birdsall.proofs_checks.documents.writeup import as_latex_document, as_markdown
 from birdsall.proofs_checks.outcome import SECONDS, Report
@@ -20,8 +20,8 @@ from birdsall.proofs_checks.outcome import SECONDS, Report
 WRITERS = {".md": as_markdown, ".tex": as_latex_document}
 
 
-def report_on(subject: Model | Detector, kernels: bool = True, seconds: float = SECONDS) -> Report:
-    """The outcome of every obligation. `seconds` limits each; `kernels=False` leaves the compilers out."""
+def report_on(subject: Model | Detector, kernels: Kernels = "usual", seconds: float = SECONDS) -> Report:
+    """The outcome of every obligation. `seconds` limits each. `kernels` is "none", "usual" or "all"."""
     if isinstance(subject, Model):
         return check(subject.derivation, kernels, seconds)
     return check_pair(subject.ratio, subject.signal.derivation, subject.noise.derivation, kernels, seconds)
@@ -32,21 +32,29 @@ def _derivations(subject: Model | Detector) -> list[Derivation]:
     return [model.derivation for model in models]
 
 
-def write_certificate(subject: Model | Detector, path: str | os.PathLike[str], report: Report | None = None) -> None:
+def write_certificate(
+    subject: Model | Detector, path: str | os.PathLike[str], report: Report | None = None
+) -> None:
     """Write the JSON record. The checks are made now, unless their report is given."""
     ratio = None if isinstance(subject, Model) else subject.ratio
     document = certificate(report_on(subject) if report is None else report, _derivations(subject), ratio)
     write_atomically(path, json.dumps(document, indent=2) + "\n")
 
 
-def write_report(subject: Model | Detector, path: str | os.PathLike[str], report: Report | None = None) -> None:
+def write_report(
+    subject: Model | Detector, path: str | os.PathLike[str], report: Report | None = None
+) -> None:
     """Write the derivation and its checks as Markdown (.md) or LaTeX (.tex)."""
     if (writer := WRITERS.get(Path(path).suffix.lower())) is None:
         raise DataError(f"{path}: a report's name must end in {' or '.join(WRITERS)}")
-    write_atomically(path, writer(_derivations(subject), subject.steps, report_on(subject) if report is None else report))
+    write_atomically(
+        path, writer(_derivations(subject), subject.steps, report_on(subject) if report is None else report)
+    )
 
 
-def check_certificate(path: str | os.PathLike[str], kernels: bool = True, seconds: float = SECONDS) -> Report:
+def check_certificate(
+    path: str | os.PathLike[str], kernels: Kernels = "usual", seconds: float = SECONDS
+) -> Report:
     """Redo a certificate's work from its own formulas. A file that is not a certificate is a DataError."""
     try:
         if os.stat(path).st_size > LARGEST_FILE:

@@ -28,11 +28,21 @@ def add_parser(subparsers: Subparsers) -> None:
     summary = "prove a model's formulas and cross-check its kernels, or redo a certificate (.json)"
     parser = add_command(subparsers, "check", summary, _EXAMPLES)
     add_model(parser, several=True, against=True)
-    parser.add_argument("--certificate", type=_named(".json"), metavar="FILE", help="write a certificate (.json)")
     parser.add_argument(
-        "--report", type=_named(".md", ".tex"), metavar="FILE", help="write the derivation and its checks (.md or .tex)"
+        "--certificate", type=_named(".json"), metavar="FILE", help="write a certificate (.json)"
     )
-    parser.add_argument("--no-kernels", action="store_true", help="check the formulas only, with no compiler")
+    parser.add_argument(
+        "--report",
+        type=_named(".md", ".tex"),
+        metavar="FILE",
+        help="write the derivation and its checks (.md or .tex)",
+    )
+    parser.add_argument(
+        "--kernels",
+        choices=("none", "usual", "all"),
+        default="usual",
+        help="which to run; usual is all but the JAX export, which takes seconds",
+    )
     parser.add_argument(
         "--time-limit", type=number, default=60.0, metavar="SECONDS", help="for each obligation (default: 60)"
     )
@@ -68,14 +78,22 @@ def _checked(args: argparse.Namespace, source: str | None) -> Report:
     from birdsall.certificates import check_certificate, report_on, write_certificate, write_report
 
     if source is not None and source.lower().endswith(".json"):
-        changes = (args.noise, args.set, args.prior, args.prior_kernel, args.improper_prior, args.certificate, args.report)
+        changes = (
+            args.noise,
+            args.set,
+            args.prior,
+            args.prior_kernel,
+            args.improper_prior,
+            args.certificate,
+            args.report,
+        )
         if any(changes):
             raise UsageError(f"{source} is a certificate, which is checked as it stands")
-        return check_certificate(source, not args.no_kernels, args.time_limit)
+        return check_certificate(source, args.kernels, args.time_limit)
     one = copy(args)
     one.model, one.models = source, [source]
     subject = birdsall.Detector(*pair_from(one)) if args.noise else models_from(one)[0]
-    report = report_on(subject, not args.no_kernels, args.time_limit)
+    report = report_on(subject, args.kernels, args.time_limit)
     if args.certificate:
         write_certificate(subject, args.certificate, report)
     if args.report:
