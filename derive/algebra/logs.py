@@ -52,7 +52,7 @@ def _log_abs(expr: sp.Expr, domains: Domains, sign: int, factored: bool = False)
         return _log_of_pieces(expr, domains, sign)
     if (gammas := _as_gammas(expr)) is not None:
         # At a negative argument loggamma is not real, so evaluation fails and gives no wrong number.
-        return sp.Add(*(power * sp.loggamma(argument) for argument, power in gammas))
+        return sp.Add(*(power * log_gamma(argument) for argument, power in gammas))
     sign = sign or sign_of(expr, domains)
     if expr.is_Add and not factored and (product := _as_product(expr)) is not None:
         return _log_abs(product, domains, sign, factored=True)
@@ -64,6 +64,12 @@ def _log_abs(expr: sp.Expr, domains: Domains, sign: int, factored: bool = False)
                 for weight, term in zip(weights, expr.args, strict=True)
             )
     return sp.log(sign * expr) if sign else sp.log(sp.Abs(expr))
+
+
+def log_gamma(argument: sp.Expr) -> sp.Expr:
+    """loggamma, kept from the duplication formula that SymPy applies to n/2 for a whole n."""
+    is_fraction = argument.is_rational and not argument.is_number
+    return sp.log(sp.gamma(argument)) if is_fraction else sp.loggamma(argument)
 
 
 def _as_gammas(expr: sp.Expr) -> list[tuple[sp.Expr, int]] | None:

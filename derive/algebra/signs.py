@@ -6,6 +6,7 @@ from functools import lru_cache
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from birdsall.derive.nodes import Indicator
 from birdsall.derive.records import Domain, Domains
 
 MOST_OPERATIONS = 120  # a longer formula is not expanded, and its sign stays unknown
@@ -92,8 +93,20 @@ def _proved(expr: sp.Expr, relevant: Relevant, strict: bool) -> bool:
         isinstance(expr, sp.Piecewise) and all(_proved(piece.expr, relevant, strict) for piece in expr.args)
     ):
         return True
-    if sp.count_ops(expr) > MOST_OPERATIONS:
+    if (
+        expr.has(sp.nan, sp.zoo, sp.loggamma)
+        or _has_log_of_gamma(expr)
+        or sp.count_ops(expr) > MOST_OPERATIONS
+    ):
         return False
+    if expr.has(Indicator):  # substitution inside a comparison is slow, and seldom settles it
+        switches = {node: sp.Dummy(nonnegative=True) for node in expr.atoms(Indicator)}
+        return _proved(expr.xreplace(switches), relevant, strict)
+    if (node := min(expr.atoms(sp.Max, sp.Min), key=sp.default_sort_key, default=None)) is not None:
+        # It equals one of its arguments; and an added Max is at least any one of them.
+        added = not (expr - (node if isinstance(node, sp.Max) else -node)).has(node)
+        cases = (_proved(sp.S(expr.xreplace({node: part})), relevant, strict) for part in node.args)
+        return any(cases) if added else all(cases)
     logs = [term.as_coeff_Mul() for term in sp.Add.make_args(expr)]
     if all(power.is_Integer and abs(power) < 10 and isinstance(log, sp.log) for power, log in logs):
         return _proved(sp.Mul(*(log.args[0] ** power for power, log in logs)) - 1, relevant, strict)
@@ -101,6 +114,10 @@ def _proved(expr: sp.Expr, relevant: Relevant, strict: bool) -> bool:
         if number >= MOST_CASES or not _evident(case, strict):
             return False
     return True
+
+
+def _has_log_of_gamma(expr: sp.Expr) -> bool:
+    return any(isinstance(node.args[0], sp.gamma) for node in expr.atoms(sp.log))
 
 
 def _cases(expr: sp.Expr, relevant: Relevant) -> Iterator[sp.Expr]:

@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from birdsall.derive.algebra.logs import by_logs, split_log, unlog
+from birdsall.derive.algebra.logs import by_logs, log_gamma, split_log, unlog
 from birdsall.derive.algebra.signs import decide, is_nonnegative, is_positive, sign_of
 from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp
 from birdsall.derive.records import Domains
@@ -155,6 +155,6 @@ def _shifted_loggamma(argument: sp.Expr, domains: Domains) -> sp.Expr:
     if not is_positive(start, domains) and steps > 0:  # stop short of the pole
         start, steps = start + 1, steps - 1
     if abs(steps) > LONGEST_SHIFT or not is_positive(start, domains):
-        return sp.loggamma(argument)
+        return log_gamma(argument)
     logs = (_log(start + step, domains) for step in range(min(steps, 0), max(steps, 0)))
-    return sp.loggamma(start) + sp.sign(steps) * sp.Add(*logs)
+    return log_gamma(start) + sp.sign(steps) * sp.Add(*logs)

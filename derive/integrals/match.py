@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from birdsall.derive.algebra.logs import resplit
+from birdsall.derive.algebra.logs import log_gamma, resplit
 from birdsall.derive.algebra.separate import separate
 from birdsall.derive.algebra.signs import decide, is_positive, signed_symbol
 from birdsall.derive.algebra.zero import is_zero
@@ -35,7 +35,11 @@ class Match:
 
     @property
     def log_value(self) -> sp.Expr:
-        constant = self.rule.log_constant.xreplace({**self.parameters, **self.constants})
+        values, constant = {**self.parameters, **self.constants}, self.rule.log_constant
+        gammas = {
+            node: log_gamma(sp.S(node.args[0].xreplace(values))) for node in constant.atoms(sp.loggamma)
+        }
+        constant = constant.xreplace(gammas | values)
         return self.problem.terms.get(sp.S.One, 0) - resplit(constant, self.problem.domains)
 
 

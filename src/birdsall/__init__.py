@@ -7,7 +7,10 @@ from birdsall.derive.errors import AccuracyError, BirdsallError, DataError, Mode
 
 if TYPE_CHECKING:
     from birdsall.detector import Detector
+    from birdsall.export import generate
+    from birdsall.listing import catalog
     from birdsall.model import Model, load
+    from birdsall.numeric.shapes.rows import lagged
     from birdsall.posterior import Posterior
 
 __all__ = [
@@ -18,12 +21,23 @@ __all__ = [
     "Model",
     "ModelError",
     "Posterior",
+    "catalog",
+    "generate",
+    "lagged",
     "load",
 ]
 
 # Imported on first use, so that `birdsall --help` does not wait for SymPy.
-_HOMES = {"Detector": "detector", "Model": "model", "Posterior": "posterior", "load": "model"}
-_MODULES = ("plots", "signals")
+_HOMES = {
+    "Detector": "detector",
+    "Model": "model",
+    "Posterior": "posterior",
+    "catalog": "listing",
+    "generate": "export",
+    "lagged": "numeric.shapes.rows",
+    "load": "model",
+}
+_MODULES = ("certificates", "decisions", "plots", "receivers", "signals", "simulation")
 
 
 def __getattr__(name: str) -> Any:

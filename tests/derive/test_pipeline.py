@@ -60,6 +60,8 @@ CASES = {
     "both ends move": (("1/(2*t)", "(-t, t)", P), {}, [0.5, -3], [3, mp.inf], "conjugate"),
     "Weibull scale": (("Weibull(shape=3, scale=t)", P, P), {}, [0.5, 1.5], HALF, "conjugate"),
     "literal prior": (("Poisson(t)", "0..oo", P, "4*t*exp(-2*t)"), {}, [2, 1], HALF, "conjugate"),
+    "half of a whole number": (
+        ("Normal(mean=0, precision=t)", R, P, "ChiSquared(3)"), {}, [0.5, 2, -1], HALF, "conjugate"),
     "mixture": (
         ("Poisson(t)", "0..oo", P, "Gamma(shape=2, rate=1)/4 + 3*Gamma(shape=9, rate=2)/4"),
         {}, [2, 5], HALF, "reweighted"),
