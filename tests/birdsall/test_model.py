@@ -53,10 +53,9 @@ def test_values_and_the_prior_can_be_changed():
 
 
 def test_the_time_limit_leaves_the_verdict_undecided():
-    terms = " + ".join(f"sin({k}*x + {k + 1}*t)^12" for k in range(1, 40))
-    model = birdsall.Model(
-        likelihood=f"exp({terms})", observed={"x": "(0, 1)"}, unknown={"t": "(0, 1)"}, time_limit=1e-3
-    )
-    assert model.verdict in ("undecided", "none")
-    with pytest.raises(birdsall.ModelError, match="the verdict on model is"):
+    terms = " + ".join(f"cos({k}*t + x)^4" for k in range(1, 6))  # seconds of work, and of low order
+    keys = {"observed": {"x": "(0, 1)"}, "unknown": {"t": "(0, 1)"}}
+    model = birdsall.Model(likelihood=f"exp({terms})", time_limit=0.01, **keys)
+    assert model.verdict == "undecided"
+    with pytest.raises(birdsall.ModelError, match="time limit of 0.01 s ran out"):
         model.fit({"x": [0.5]})
