@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -11,11 +11,12 @@ import numpy as np
 
 from birdsall.derive.errors import AccuracyError
 from birdsall.derive.nodes import LogIntegral, Statistic
-from birdsall.numeric.compiled.accumulators import COMPENSATED, FULL, PLAIN, WIDE, Tier
-from birdsall.numeric.compiled.arithmetic import can_run
 from birdsall.numeric.compiled.calls import Pass
-from birdsall.numeric.compiled.passes import REJECTED, SUSPECT
-from birdsall.numeric.compiled.staging import Staged, staged
+from birdsall.numeric.compiled.kernel.arithmetic import can_run
+from birdsall.numeric.compiled.kernel.changes import can_follow
+from birdsall.numeric.compiled.kernel.passes import REJECTED, SUSPECT
+from birdsall.numeric.compiled.kernel.plan import CHANGES, COMPENSATED, FULL, PLAIN, WIDE, Tier
+from birdsall.numeric.compiled.kernel.staging import Staged, staged
 from birdsall.numeric.compiled.totals import rounded, state_of
 from birdsall.numeric.primary.columns import Array
 from birdsall.numeric.primary.state import State
@@ -36,20 +37,20 @@ class Batch:
     columns: Sequence[Array]
     out: Array  # (record, step) if there are `starts`, else (record, 1)
     shared: Sequence[State]  # the statistics that all records have in common: for each step, or for all
-    starts: Callable[[Sequence[Statistic], Tier], Array] | None  # given for a result after every step
+    # For a result after every step: the totals that the first so many records start from.
+    starts: Callable[[Sequence[Statistic], Tier, int], Array] | None
     validate: Callable[[], None]  # raises for the first invalid row
+    deep: bool = False  # the records are segments of one, and most lie far into it
 
     def fill(self) -> bool:
         """Write every result that the kernels' totals can give. True unless some are left as NaN."""
         records, length = self.columns[0].shape
         statistics = [each for each in self.readout.primary.statistics if each not in self.shared[0].values]
-        first = PLAIN if self.starts is None and length <= _SHORT else COMPENSATED
         waiting = None
-        for tier in () if self.readout.formula.has(LogIntegral) else (first, WIDE, FULL):
-            formula = staged((self.readout.formula, self.readout.defined), tuple(statistics), tier.paired)
-            if not can_run(formula.program):
-                break
-            run = self._runner(statistics, formula, tier)
+        for tier, formula in self._tiers(tuple(statistics)):
+            if tier is COMPENSATED and waiting is not None:
+                continue  # following the changes was already the better use of float64
+            run = self._runner(statistics, formula, tier, records if waiting is None else waiting[-1] + 1)
             if waiting is None and tier is not FULL and records >= 32 * _SAMPLE:
                 if len(run(np.linspace(0, records - 1, _SAMPLE).astype(np.int64))) > 0.6 * _SAMPLE:
                     continue
@@ -61,8 +62,19 @@ class Batch:
         size = max(1, _CHUNK // length)
         return all([self._finish(waiting[start : start + size]) for start in range(0, len(waiting), size)])
 
+    def _tiers(self, statistics: tuple[Statistic, ...]) -> Iterator[tuple[Tier, Staged]]:
+        """The tiers to try, cheapest first, or none if kernels cannot evaluate the formula."""
+        formulas = self.readout.formula, self.readout.defined
+        if formulas[0].has(LogIntegral) or not can_run((plain := staged(formulas, statistics, True)).program):
+            return
+        if self.deep and can_follow(plain.program) and all(each.reduction == "sum" for each in statistics):
+            yield CHANGES, plain
+        short = self.starts is None and self.columns[0].shape[1] <= _SHORT
+        yield PLAIN if short else COMPENSATED, staged(formulas, statistics, False)
+        yield from ((WIDE, plain), (FULL, plain))
+
     def _runner(
-        self, statistics: Sequence[Statistic], formula: Staged, tier: Tier
+        self, statistics: Sequence[Statistic], formula: Staged, tier: Tier, reach: int
     ) -> Callable[[Array | None], Array]:
         """A function from the records to try (None for all) to those that were rejected."""
         primary, (records, steps) = self.readout.primary, self.out.shape
@@ -71,7 +83,11 @@ class Batch:
         constants = np.broadcast_to(table[:, None], (len(table), 1, steps))
         arrays = {"out": self.out[None], "marks": marks[None], "formula constants": constants}
         kernel = Pass(
-            primary.exact, statistics, self.columns, tier, self.starts and self.starts(statistics, tier)
+            primary.exact,
+            statistics,
+            self.columns,
+            tier,
+            self.starts and self.starts(statistics, tier, reach),
         )
 
         def run(chosen: Array | None) -> Array:
@@ -87,7 +103,7 @@ class Batch:
     def _finish(self, chosen: Array) -> bool:
         """Take these records' totals from a kernel, and the formula from NumPy and then from Arb."""
         readout, statistics = self.readout, self.readout.primary.statistics
-        starts = self.starts and self.starts(statistics, FULL)[..., chosen]
+        starts = self.starts and self.starts(statistics, FULL, chosen[-1] + 1)[..., chosen]
         columns = [column[chosen] for column in self.columns]
         totals, flags = Pass(readout.primary.exact, statistics, columns, FULL, starts).totals()
         if flags & SUSPECT:

@@ -10,18 +10,21 @@ import numpy as np
 import sympy as sp
 
 from birdsall.derive.nodes import Statistic
-from birdsall.numeric.compiled.accumulators import FULL, Tier, operands
-from birdsall.numeric.compiled.arithmetic import can_run
-from birdsall.numeric.compiled.passes import LANES, Feed, Plan, write_pass
+from birdsall.numeric.compiled.kernel.accumulators import operands
+from birdsall.numeric.compiled.kernel.arithmetic import can_run
+from birdsall.numeric.compiled.kernel.passes import write_pass
+from birdsall.numeric.compiled.kernel.plan import FULL, Feed, Plan, Tier
+from birdsall.numeric.compiled.kernel.staging import Staged, staged
 from birdsall.numeric.compiled.simd.jit import Kernel, compiled
+from birdsall.numeric.compiled.simd.lanes import LANES, WIDTH
 from birdsall.numeric.compiled.simd.memory import Arguments, Layout
-from birdsall.numeric.compiled.staging import Staged, staged
 from birdsall.numeric.compiled.threads import in_threads
 from birdsall.numeric.primary.columns import EXACT_INTEGERS, Array
 from birdsall.numeric.primary.exact import ExactSums
 from birdsall.numeric.primary.support import LARGEST, Limits
 
 _NEARBY = 2**14  # bytes from one record to the next, up to which fetching a group ahead pays
+_QUICK = {"input", "constant", "add", "sub", "mul", "neg", "abs"}
 _NO_LIST = np.zeros(1, np.int64)
 
 
@@ -48,6 +51,15 @@ def _terms(sums: ExactSums, statistics: Sequence[Statistic], tier: Tier, running
     return staged((relation, *parts), tuple(limits.symbol for limits in sums.limits), tier.paired)
 
 
+def lanes_for(sums: ExactSums, statistics: Sequence[Statistic], tier: Tier, running: bool = False) -> int:
+    """Plain sums are fastest with their totals in registers, and functions with more chains to overlap.
+
+    The number never depends on the processor, so neither does the order in which rows are added.
+    """
+    steps = _terms(sums, statistics, tier, running).program.instructions
+    return LANES if running or any(step.op not in _QUICK for step in steps) else WIDTH
+
+
 def can_compile(sums: ExactSums) -> bool:
     return can_run(_terms(sums, sums.statistics, FULL, False).program)
 
@@ -60,11 +72,13 @@ def _ends(limits: Limits, dtype: np.dtype[Any]) -> tuple[float, float]:
 
 def _feed(limits: Limits, column: Array) -> Feed:
     across, along = column.strides[-2:]
-    adjacent = column.ndim == 3 and across == column.itemsize
-    layout: Layout = "shared" if across == 0 else "adjacent" if adjacent else "apart"
+    layout: Layout = "shared" if across == 0 else "apart"
+    if column.ndim == 3 and across == column.itemsize:
+        layout = "adjacent"
+    elif along == column.itemsize and 0 < across <= _NEARBY:
+        layout = "packed"
     low, high = _ends(limits, column.dtype)
-    prefetch = layout == "apart" and along == column.itemsize and 0 < across <= _NEARBY
-    return Feed(column.dtype.str, layout, limits.domain.integer, low > -LARGEST, high < LARGEST, prefetch)
+    return Feed(column.dtype.str, layout, limits.domain.integer, low > -LARGEST, high < LARGEST)
 
 
 @lru_cache(maxsize=256)
@@ -109,19 +123,22 @@ class Pass:
     ) -> int:
         sums, columns, running = self._sums, self._columns, self._starts is not None
         terms = _terms(sums, self._statistics, self._tier, running)
-        feeds = tuple(map(_feed, sums.limits, columns))
-        kernel, arguments = _kernel(Plan(feeds, self._statistics, terms, formula, self._tier, running))
+        feeds, dealt = tuple(map(_feed, sums.limits, columns)), columns[0].ndim == 3
+        lanes = columns[0].shape[1] if dealt else lanes_for(sums, self._statistics, self._tier, running)
+        kernel, arguments = _kernel(
+            Plan(feeds, self._statistics, terms, formula, self._tier, running, lanes, dealt)
+        )
         ends = (
             end for each in zip(sums.limits, columns, strict=True) for end in _ends(each[0], each[1].dtype)
         )
         arrays = {
             **arrays,
             **{f"column {index}": column[None] for index, column in enumerate(columns)},
-            "settings": np.array([tolerance, *ends])[:, None, None],
+            "settings": np.array([1.0, tolerance, *ends])[:, None, None],
             "term constants": np.array(terms.constants(sums.values))[:, None, None],
         }
         if self._starts is not None:
-            arrays["starts"] = self._starts.reshape(-1, len(columns[0]), 1)
+            arrays["starts"] = self._starts.reshape(-1, self._starts.shape[-1], 1)
         length = columns[0].shape[-1]
         records = columns[0].size // length if chosen is None else len(chosen)
         listed = _NO_LIST if chosen is None else np.ascontiguousarray(chosen, np.int64)
@@ -131,7 +148,7 @@ class Pass:
             "listed": chosen is not None,
             "list": listed.ctypes.data,
         }
-        block = arguments.packed(numbers, arrays, LANES)
+        block = arguments.packed(numbers, arrays)
         # In rows of the cheapest pass. Only its order of size matters.
-        work = records * length * (8 if running else 1) * (4 if self._tier.paired else 1)
-        return in_threads(partial(kernel, block.ctypes.data), -(-records // LANES), work)
+        work = records * length * (8 if running else 1) * (8 if self._tier.paired else 1)
+        return in_threads(partial(kernel, block.ctypes.data), -(-records // lanes), work)

@@ -6,27 +6,26 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from flint import arb
-from numpy.lib.stride_tricks import as_strided
 
 from birdsall.derive.errors import AccuracyError
 from birdsall.derive.nodes import LogIntegral, Statistic
-from birdsall.numeric.compiled.accumulators import COMPENSATED, FULL, WIDE, Tier
 from birdsall.numeric.compiled.batch import Batch
-from birdsall.numeric.compiled.calls import Pass, readable, slab_size
-from birdsall.numeric.compiled.passes import LANES
+from birdsall.numeric.compiled.calls import readable, slab_size
+from birdsall.numeric.compiled.kernel.plan import COMPENSATED, FULL, WIDE, Tier
 from birdsall.numeric.compiled.record import record_state
-from birdsall.numeric.compiled.totals import cumulative, shortened, totals_of
+from birdsall.numeric.compiled.segments import SEGMENT, fill_running
+from birdsall.numeric.compiled.simd.lanes import LANES
+from birdsall.numeric.compiled.totals import totals_of
 from birdsall.numeric.primary.columns import Array
 from birdsall.numeric.primary.state import State
 
 if TYPE_CHECKING:
     from birdsall.numeric.primary.readout import Readout
 
-SEGMENT = 1000  # not a power of two, at which the lanes' rows would all compete for the same cache lines
 _MANY = 4096  # records from which one pass of Arb over the steps is cheaper than work repeated in each
 _MOST_RECORDS = 2**21  # in one batch
 
@@ -56,14 +55,14 @@ def fill(readout: Readout, columns: Sequence[Array], out: Array, start: State | 
                 out[record] = one_record(readout, rows, record)
                 done &= not math.isnan(out[record])
             else:
-                done &= _running(readout, rows, out[record], start, record)
+                done &= fill_running(readout, rows, out[record], start, record)
         return done
     flat = out.reshape(math.prod(lead), -1)
     shared = _shared(readout, columns, start)
     finished = []
     for first, slab in _slabs(columns):
         part = flat[first : first + len(slab[0])]
-        starts = None if start is None else partial(_same_start, start, len(part))
+        starts = None if start is None else partial(_same_start, start)
         validate = cache(partial(readout.primary.exact.validate, slab, partial(_place, lead, first)))
         finished.append(Batch(readout, slab, part, shared, starts, validate).fill())
     return all(finished)
@@ -111,50 +110,6 @@ def _shared(readout: Readout, columns: Sequence[Array], start: State | None) -> 
     return [State({statistic: state.values[statistic] for statistic in shared}) for state in states]
 
 
-def _same_start(start: State, records: int, statistics: Sequence[Statistic], tier: Tier) -> Array:
+def _same_start(start: State, statistics: Sequence[Statistic], tier: Tier, records: int) -> Array:
     totals = totals_of(start, statistics, tier.words)
     return np.broadcast_to(totals[..., None], (*totals.shape, records))
-
-
-def _running(
-    readout: Readout, columns: Sequence[Array], out: Array, start: State, record: Sequence[int]
-) -> bool:
-    """One long record: a first pass finds where each segment starts, and then the segments are a batch."""
-    sums, size, done = readout.primary.exact, slab_size(columns) // SEGMENT * SEGMENT, True
-    for first in range(0, len(out), size):
-        slab = [readable(column[first : first + size]) for column in columns]
-        validate = cache(partial(sums.validate, [c[None] for c in slab], partial(_row_place, record, first)))
-        whole, rest = divmod(len(slab[0]), SEGMENT)
-        prefixes = cache(partial(_prefixes, readout, [_segments(c, 0, whole, SEGMENT) for c in slab], start))
-        for offset, count, length in ((0, whole, SEGMENT), (whole, 1, rest)):
-            if count * length:
-                *segments, part = (_segments(c, offset, count, length) for c in (*slab, out[first:]))
-                starts = partial(_segment_starts, prefixes, slice(offset, offset + count))
-                done &= Batch(readout, segments, part, [State({})], starts, validate).fill()
-        if first + size < len(out):
-            start = start.merge(record_state(sums, slab, FULL, record))
-    return done
-
-
-def _row_place(record: Sequence[int], first: int, _: int, row: int) -> Sequence[int]:
-    return (*record, first + row)
-
-
-def _segments(column: Array, offset: int, count: int, length: int) -> Array:
-    (stride,) = column.strides
-    return as_strided(column[offset * SEGMENT :], (count, length), (SEGMENT * stride, stride))
-
-
-def _prefixes(readout: Readout, segments: Sequence[Array], start: State, tier: Tier) -> Array:
-    """The totals before each segment, and after the last."""
-    statistics = readout.primary.statistics
-    totals = [totals_of(start, statistics, tier.words)[..., None]]
-    if len(segments[0]):
-        totals.append(Pass(readout.primary.exact, statistics, segments, tier).totals()[0][..., 0])
-    return shortened(cumulative(np.concatenate(totals, axis=2), statistics), tier.words)
-
-
-def _segment_starts(prefixes: Any, chosen: slice, statistics: Sequence[Statistic], tier: Tier) -> Array:
-    # Errors in these totals reach every later row, so even the first tier starts from wide ones.
-    starts: Array = prefixes(FULL if tier is FULL else WIDE)[..., chosen]
-    return starts

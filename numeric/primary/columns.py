@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from birdsall.derive.errors import DataError
+from birdsall.derive.shapes.complex_numbers import whole_name
 
 Array = NDArray[Any]
 EXACT_INTEGERS = 2**53  # a double holds every integer up to here
@@ -42,19 +43,35 @@ def select_columns(data: Any, names: Sequence[str]) -> dict[str, Any]:
         held = list(data.dtype.names)
     elif hasattr(data, "columns"):
         held = list(getattr(data, "column_names", data.columns))  # an Arrow table's `columns` are its arrays
-    elif len(names) == 1:
-        return {names[0]: data}
+    elif len(wholes := {whole_name(name) for name in names}) == 1:
+        return select_columns({wholes.pop(): data}, names)
     else:
         raise DataError(f"the model has the columns {', '.join(names)}: give a mapping or a data frame")
     keys = [str(key) for key in held]
     if not keys:
         return {name: [] for name in names}
-    for name in names:
+    sources = {name: name if name in keys else whole_name(name) for name in names}
+    for name in sources.values():
         if name not in keys:
             raise DataError(f"the data have no column {name!r}; they have {', '.join(map(repr, keys[:20]))}")
         if keys.count(name) > 1:
             raise DataError(f"the data have more than one column {name!r}")
-    return {name: data[held[keys.index(name)]] for name in names}
+    columns = {name: data[held[keys.index(source)]] for name, source in sources.items()}
+    return {
+        name: column if sources[name] == name else _part(name, column) for name, column in columns.items()
+    }
+
+
+def _part(name: str, column: Any) -> Array:
+    """re(z) or im(z) of a column z."""
+    try:
+        array = np.asanyarray(column)
+        array = array if array.dtype.kind in "biufc" else array.astype(complex)
+    except (TypeError, ValueError):
+        raise DataError(
+            f"column {whole_name(name)!r} must hold complex numbers, in records of one length"
+        ) from None
+    return array.real if name.startswith("re") else array.imag
 
 
 def read_columns(data: Any, names: Sequence[str]) -> dict[str, Array]:

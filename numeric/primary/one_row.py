@@ -34,7 +34,10 @@ def one_row_adder(sums: ExactSums) -> Callable[[State, Any], State | None]:
     names: dict[str, Any] = {
         "terms": ball_function((*terms, relation), symbols),
         "as_double": _as_double,
-        **{"arb": arb, "precision": precision, "State": State, "NARROW": NARROW},
+        "arb": arb,
+        "precision": precision,
+        "State": State,
+        "NARROW": NARROW,
         **{f"k{index}": arb(value) for index, value in enumerate(sums.values.values())},
     }
     lines = ["keyed = type(data) is dict"]

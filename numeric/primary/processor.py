@@ -17,6 +17,7 @@ from birdsall.numeric.primary.ledger import Ledger, ledger_of
 from birdsall.numeric.primary.one_row import one_row_adder
 from birdsall.numeric.primary.partitioned import is_partitioned, partitioned_state
 from birdsall.numeric.primary.state import State
+from birdsall.numeric.shapes.rows import with_category_numbers
 
 
 class Primary:
@@ -46,7 +47,7 @@ class Primary:
 
     def columns(self, data: Any) -> list[Array]:
         """The data as arrays of one shape, in the order of `rows`. The last axis is time."""
-        return align(read_columns(data, self.names))
+        return align(read_columns(with_category_numbers(data, self.rows), self.names))
 
     def add(self, state: State, data: Any) -> State:
         """The state after one more record, or one more row."""
@@ -59,7 +60,7 @@ class Primary:
             raise DataError(f"one record has one axis, but these data have the shape {columns[0].shape}")
         if not self.compiles(ledger_of(self.statistics), len(columns[0])):
             return self.exact.add(state, columns)
-        from birdsall.numeric.compiled.accumulators import FULL
+        from birdsall.numeric.compiled.kernel.plan import FULL
         from birdsall.numeric.compiled.record import record_state
 
         # The state outlives its rows, and cannot know what will be asked of it, so it gets the finest pass.

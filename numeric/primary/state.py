@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from flint import arb, arb_mat
+from flint import acb_mat, arb, arb_mat
 
 from birdsall.derive.errors import ModelError
 from birdsall.derive.nodes import Statistic
+from birdsall.derive.shapes.values import sizes_in
 from birdsall.numeric.formulas.balls import precision
 
 # Products of two doubles span 4200 bits, so their sums never round. Short numbers stay cheap.
@@ -52,6 +53,10 @@ class State:
         """The state of both records together."""
         if self.values.keys() != other.values.keys():
             raise ModelError("these states keep different statistics, so they cannot be merged")
+        if any(not key.is_commutative for key in self.values):
+            if not (self.count and other.count):  # an empty state may not know its dimensions
+                return self if self.count else other
+            sizes_in({**sizes_in(self.values), **other.values})
         with precision(SUM_BITS):
             return State(
                 {key: COMBINE[key.reduction](ball, other.values[key]) for key, ball in self.values.items()}
@@ -74,6 +79,8 @@ def as_words(ball: arb, count: int) -> list[float]:
 
 
 def _pack(ball: arb | arb_mat) -> Any:
+    if isinstance(ball, acb_mat):
+        return {"real": _pack(ball.real), "imaginary": _pack(ball.imag)}
     if isinstance(ball, arb_mat):
         return [[_pack(entry) for entry in row] for row in ball.tolist()]
     if not (ball.mid().is_finite() and ball.rad().is_finite()):
@@ -82,6 +89,9 @@ def _pack(ball: arb | arb_mat) -> Any:
 
 
 def _unpack(packed: Any) -> arb | arb_mat:
+    if isinstance(packed, dict):
+        with precision(SUM_BITS):
+            return acb_mat(_unpack(packed["real"])) + acb_mat(_unpack(packed["imaginary"])) * 1j
     if isinstance(packed, list):
         return arb_mat([[_unpack(entry) for entry in row] for row in packed])
     return arb(packed) if isinstance(packed, float) else arb(*packed)

@@ -19,13 +19,16 @@ from birdsall.derive.records import Step
 from birdsall.derive.stages.ratio import likelihood_ratio
 from birdsall.model import Model
 from birdsall.numeric.formulas.evaluate import evaluate
-from birdsall.numeric.primary.processor import Primary
 from birdsall.numeric.primary.readout import Readout
 from birdsall.numeric.primary.state import State
+from birdsall.numeric.shapes.primary import ArrayPrimary, primary_for
+from birdsall.numeric.shapes.readout import ArrayReadout
 
 if TYPE_CHECKING:
+    from birdsall.decisions import Threshold
     from birdsall.posterior import Posterior
     from birdsall.proofs_checks.check import Report
+    from birdsall.simulation import Roc
 
 _DIVERGES = "the evidence under an improper prior diverges on these data: it needs {}"
 
@@ -62,8 +65,9 @@ class Detector:
         for value, condition in ratio.log_lr.args if isinstance(ratio.log_lr, sp.Piecewise) else ():
             if value is sp.nan:
                 conditions[~condition] = "neither hypothesis can produce these data, so they have no ratio"
-        primary = Primary(ratio.statistics, ratio.rows, ratio.values)
-        return Readout(primary, ratio.log_lr, conditions, self.tolerance)
+        primary = primary_for(ratio.statistics, ratio.rows, ratio.values, ratio.constants)
+        kind = ArrayReadout if isinstance(primary, ArrayPrimary) else Readout
+        return kind(primary, ratio.log_lr, conditions, self.tolerance)
 
     def log_lr(self, data: Any) -> Any:
         """ln l of one record, or an array of it for a batch. The last axis is time."""
@@ -109,6 +113,18 @@ class Detector:
             evidences.append(model.log_evidence.xreplace(names))
         # One formula, because the two evidences may be far larger than their difference.
         return float(evaluate(evidences[0] - evidences[1], inputs, self.tolerance))
+
+    def roc(self, n: int | None = None, **options: Any) -> Roc:
+        """The ROC for records of n rows, by seeded simulation, with intervals: see `birdsall.simulation.roc`."""
+        from birdsall.simulation import roc
+
+        return roc(self, n, **options)
+
+    def threshold(self, pfa: float, n: int | None = None, **options: Any) -> Threshold:
+        """The threshold on ln l that gives this false-alarm rate on records of n rows."""
+        from birdsall.simulation import operating_point
+
+        return operating_point(self, pfa, n, **options).threshold
 
     def check(self) -> Report:
         """Prove what was derived for the pair, and cross-check its kernels at 50 digits."""

@@ -9,13 +9,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import zip_longest
 from typing import Any
 
 import mpmath
 
 from birdsall.numeric.compiled.simd import lanes
 from birdsall.numeric.compiled.simd.lanes import (
-    DOUBLE,
     WORD,
     Lanes,
     Real,
@@ -23,49 +23,51 @@ from birdsall.numeric.compiled.simd.lanes import (
     code,
     filled,
     fma,
-    vector_of,
+    on_bits,
     where,
 )
-from birdsall.numeric.compiled.simd.pairs import Number, Pair, choose, head, like, ordered_sum, pair, scaled
+from birdsall.numeric.compiled.simd.pairs import Number, Pair, choose, head, ordered_sum, pair, scaled
 
-_MP = mpmath.mp.clone()  # a context of our own: the shared one's precision is global
-_MP.prec = 160
-LN2, HALF_PI, HALF_LN_TAU = (
-    Fraction(int(value * 2**150), 2**150) for value in (_MP.ln2, _MP.pi / 2, _MP.log(2 * _MP.pi) / 2)
-)
+MP = mpmath.mp.clone()  # a context of our own: the shared one's precision is global
+MP.prec = 160
+
+
+def as_fraction(number: Any) -> Fraction:
+    return Fraction(int(number * 2**150), 2**150)
+
+
+LN2, HALF_PI = as_fraction(MP.ln2), as_fraction(MP.pi / 2)
 SMALLEST, LARGEST = 2.0**-1000, 2.0**1000
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves a number's nearest integer in the low bits
-_STIRLING_FROM = 10
-_STIRLING = [Fraction(*map(int, mpmath.bernfrac(2 * k))) / (2 * k * (2 * k - 1)) for k in range(1, 10)]
 Estimate = tuple[Number, Any]
 
 
 def series(z: Number, coefficients: Sequence[Fraction], radius: float, bits: int) -> Number:
     """The power series at |z| <= radius, in as few terms, and as few of them paired, as `bits` allows."""
     shares = [abs(float(c / coefficients[0])) * radius**power for power, c in enumerate(coefficients)]
-    total: Number = 0.0
-    for coefficient, share in reversed(list(zip(coefficients, shares, strict=True))):
-        if share < 2.0 ** -(bits + 4):
-            continue
-        if not isinstance(z, Pair) or share < 2.0 ** (49 - bits):
-            total = fma(total, head(z), float(coefficient))
-        else:
+    terms = sum(share >= 2.0 ** -(bits + 4) for share in shares)
+    leading = sum(share >= 2.0 ** (49 - bits) for share in shares) if isinstance(z, Pair) else 1
+    total: Number = _estrin(head(z), [float(coefficient) for coefficient in coefficients[leading:terms]])
+    for coefficient in reversed(coefficients[:leading]):
+        if isinstance(z, Pair):
             product, constant = pair(total).loose_product(z), pair(coefficient)
             high, low = ordered_sum(constant.high, product.high)
             total = Pair(high, low + (product.low + constant.low))
+        else:
+            total = fma(total, z, float(coefficient))
     return total
 
 
-def _bits(number: Lanes) -> Any:
-    return code().bitcast(number.value, vector_of(WORD))
-
-
-def _from_bits(bits: Any) -> Lanes:
-    return Lanes(code().bitcast(bits, vector_of(DOUBLE)))
+def _estrin(z: Lanes, coefficients: Sequence[Real]) -> Real:
+    """A polynomial as a tree, which has half the depth of Horner's chain or less."""
+    while len(coefficients) > 1:
+        pairs = zip_longest(coefficients[::2], coefficients[1::2], fillvalue=0.0)
+        coefficients, z = [fma(odd, z, even) for even, odd in pairs], z * z
+    return coefficients[0]
 
 
 def power_of_two(exponent: Lanes) -> Lanes:
-    return _from_bits(code().shl(_bits(exponent + (_ROUNDER + 1023)), filled(WORD, 52)))
+    return on_bits(lambda bits: code().shl(bits, filled(WORD, 52)), exponent + (_ROUNDER + 1023))
 
 
 class ExponentSum:
@@ -76,11 +78,12 @@ class ExponentSum:
 
     def take(self, number: Lanes) -> Lanes:
         """Keep the number's exponent, and return its mantissa, which lies in [1, 2)."""
-        bits, builder = _bits(number), code()
+        builder, fraction, one = code(), filled(WORD, 2**52 - 1), filled(WORD, 1023 << 52)
+        total = self._total.get()
         self._total.set(
-            _from_bits(builder.add(_bits(self._total.get()), builder.lshr(bits, filled(WORD, 52))))
+            on_bits(lambda a, b: builder.add(a, builder.lshr(b, filled(WORD, 52))), total, number)
         )
-        return _from_bits(builder.or_(builder.and_(bits, filled(WORD, 2**52 - 1)), filled(WORD, 1023 << 52)))
+        return on_bits(lambda bits: builder.or_(builder.and_(bits, fraction), one), number)
 
     def result(self, count: Real) -> Lanes:
         return self._total.get() - (count * 1023 + 2.0**52)
@@ -107,7 +110,7 @@ def _log_near_one(excess: Number, octave: Lanes, bits: int) -> Number:
     return _times(octave, LN2, excess) + ratio * odd
 
 
-def _within(number: Lanes, low: float, high: float, error: Any) -> Lanes:
+def within(number: Lanes, low: float, high: float, error: Any) -> Lanes:
     return where((number >= low) & (number <= high), error, math.inf)
 
 
@@ -115,7 +118,7 @@ def log(x: Number, bits: int, exponent: Real = 0.0) -> Estimate:
     """ln(x * 2**exponent)."""
     octave = _octave(head(x))
     value = _log_near_one(scaled(x, power_of_two(-octave)) - 1.0, octave + exponent, bits)
-    return value, _within(head(x), SMALLEST, LARGEST, abs(head(value)) * 2.0**-bits)
+    return value, within(head(x), SMALLEST, LARGEST, abs(head(value)) * 2.0**-bits)
 
 
 def log1p(x: Number, bits: int) -> Estimate:
@@ -123,7 +126,7 @@ def log1p(x: Number, bits: int) -> Estimate:
     octave = _octave(head(whole))
     value = _log_near_one(choose(octave == 0, x, scaled(whole, power_of_two(-octave)) - 1.0), octave, bits)
     # Any nearer to -1, and the slope could not be judged from the high part alone.
-    return value, _within(head(whole), 2.0**-30, LARGEST, abs(head(value)) * 2.0 ** (1 - bits))
+    return value, within(head(whole), 2.0**-30, LARGEST, abs(head(value)) * 2.0 ** (1 - bits))
 
 
 def _reduced(x: Number, period: Fraction) -> tuple[Lanes, Number]:
@@ -142,14 +145,14 @@ def _exponential(x: Number, bits: int) -> tuple[Lanes, Number, Number]:
 def exp(x: Number, bits: int) -> Estimate:
     value = _exponential(x, bits)[2]
     error = (abs(head(x)) + 1.0) * 2.0**-bits * head(value)
-    return value, _within(head(x), -LARGEST, 690.0, where(head(x) < -690.0, 1e-299, error))
+    return value, within(head(x), -LARGEST, 690.0, where(head(x) < -690.0, 1e-299, error))
 
 
 def expm1(x: Number, bits: int) -> Estimate:
     octave, excess, whole = _exponential(x, bits)
     value = choose(octave == 0, excess, whole - 1.0)
     error = (lanes.maximum(head(x), 0.0) + 2.0) * 2.0**-bits * abs(head(value))
-    return value, _within(head(x), -LARGEST, 690.0, error)
+    return value, within(head(x), -LARGEST, 690.0, error)
 
 
 def _wave(x: Number, quarters: int, bits: int) -> Estimate:
@@ -163,7 +166,7 @@ def _wave(x: Number, quarters: int, bits: int) -> Estimate:
     quadrant = turns + quarters - lanes.floor((turns + quarters) * 0.25) * 4.0
     value = choose((quadrant == 1) | (quadrant == 3), cosine, rest * sine)
     error = (abs(head(x)) + abs(head(value))) * 2.0**-bits
-    return scaled(value, where(quadrant >= 2, -1.0, 1.0)), _within(abs(head(x)), 0.0, 2.0**30, error)
+    return scaled(value, where(quadrant >= 2, -1.0, 1.0)), within(abs(head(x)), 0.0, 2.0**30, error)
 
 
 def sin(x: Number, bits: int) -> Estimate:
@@ -172,51 +175,3 @@ def sin(x: Number, bits: int) -> Estimate:
 
 def cos(x: Number, bits: int) -> Estimate:
     return _wave(x, 1, bits)
-
-
-def _stirling_series(z: Lanes) -> Lanes:
-    """ln Gamma(z) less Stirling's formula, within 2**-57 for z >= 10."""
-    inverse = 1.0 / z
-    remainder: Lanes = inverse * series(inverse * inverse, _STIRLING, 0.01, 60)
-    return remainder
-
-
-def loggamma(x: Number, bits: int) -> Estimate:
-    small = head(x) < _STIRLING_FROM
-    high, low, step_error = Variable(0.0), Variable(0.0), Variable(0.0)
-    with code().if_then(small.any()):  # Gamma(x) = Gamma(x + 10) / (x (x + 1) ... (x + 9))
-        # Factors taken from both ends are x (x + 9) plus a constant, which halves the multiplications.
-        rising = outer = x * (x + (_STIRLING_FROM - 1.0))
-        for k in range(1, _STIRLING_FROM // 2):
-            rising = rising * (outer + float(k * (_STIRLING_FROM - 1 - k)))
-        steps, error = log(choose(small, rising, 1.0), bits)
-        high.set(head(steps))
-        low.set(pair(steps).low)
-        step_error.set(_within(head(x), 2.0**-900, LARGEST, error * 1.25))
-    z = x + where(small, _STIRLING_FROM, 0.0)
-    log_z, log_error = log(z, bits)
-    main = (z - 0.5) * (log_z - 1.0) + (HALF_LN_TAU - Fraction(1, 2))
-    value = main + _stirling_series(head(z)) - like(x, Pair(high.get(), low.get()))
-    return value, fma(log_error * 2.0, head(z), step_error.get() + 2.0**-57)
-
-
-def stirling(x: Number, bits: int) -> Estimate:
-    """ln Gamma(x) less Stirling's formula. It is small, so float64 serves at any `bits`."""
-    z = head(x)
-    small = ~(z >= _STIRLING_FROM)
-    value, error = Variable(_stirling_series(z)), Variable(2.0**-57)
-    with code().if_then(small.any()):
-        (whole, whole_error), (log_z, log_error) = loggamma(z, 50), log(z, 50)
-        value.set(where(small, whole - (z - 0.5) * log_z + z - HALF_LN_TAU, value.get()))
-        error.set(where(small, fma(log_error * 2.0, z + 0.5, whole_error), error.get()))
-    return like(x, value.get()), error.get()
-
-
-def logi0e(x: Number, bits: int) -> Estimate:
-    """ln I0(x) - |x|, in float64 at any `bits`: by the power series below 20, and the asymptotic one above."""
-    size = abs(head(x))
-    near = series(size * size, [Fraction(1, 4**k * math.factorial(k) ** 2) for k in range(50)], 400.0, 30)
-    terms = [Fraction(math.comb(2 * k, k) ** 2 * math.factorial(k), 32**k) for k in range(36)]
-    far = series(1.0 / size, terms, 0.05, 50) / lanes.sqrt(size * math.tau)
-    value, error = log(where(size < 20, near, far), 50)
-    return like(x, value - where(size < 20, size, 0.0)), error + 2.0**-46

@@ -40,10 +40,14 @@ def compiled(body: Body) -> Kernel:
     builder.ret(body(builder, *function.args))
 
     def typed(context: Any, arguments: Any, start: Any, stop: Any) -> Any:
-        return _SIGNATURE, lambda context, builder, signature, values: body(builder, *values)
+        def write(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+            builder.function.attributes.alignstack = 64  # or vectors that spill may straddle two cache lines
+            return body(builder, *values)
+
+        return _SIGNATURE, write
 
     # The instructions reflect every formula, rule and helper that went in.
-    return cached(intrinsic(typed), _SIGNATURE, str(module))
+    return cached(intrinsic(typed), _SIGNATURE, f"aligned {module}")
 
 
 def cached(body: Any, signature: Any, fingerprint: str) -> Kernel:

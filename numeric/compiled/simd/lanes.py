@@ -7,57 +7,68 @@ every lane, and exact zeros and ones fold away, so an input with no error costs 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from fractions import Fraction
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
 
+# The lanes are held as several short vectors, whose chains of dependent steps the processor overlaps. One
+# long vector would do that too, but LLVM then spends more on repacking its masks than on the arithmetic.
+WIDTH = 4
+LANES = 2 * WIDTH  # unless a kernel asks for another multiple
 DOUBLE, WORD, FLAG = ir.DoubleType(), ir.IntType(64), ir.IntType(1)
+DOUBLES, WORDS = ir.VectorType(DOUBLE, WIDTH), ir.VectorType(WORD, WIDTH)
+Parts = tuple[ir.Value, ...]
+
 _TRACE: ContextVar[tuple[ir.IRBuilder, int]] = ContextVar("trace")
 _LICENCE: ContextVar[tuple[str, ...]] = ContextVar("licence", default=())
 
 
 @contextmanager
-def tracing(builder: ir.IRBuilder, width: int) -> Iterator[None]:
-    """Inside this block, arithmetic on `width` lanes is written to `builder`."""
-    token = _TRACE.set((builder, width))
+def _setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _TRACE.reset(token)
+        variable.reset(token)
 
 
-@contextmanager
-def loosely() -> Iterator[None]:
-    """For error bounds, whose last bits do not matter: the compiler may fuse steps and share reciprocals."""
-    token = _LICENCE.set(("contract", "arcp"))
-    try:
-        yield
-    finally:
-        _LICENCE.reset(token)
+def tracing(builder: ir.IRBuilder, count: int = LANES) -> AbstractContextManager[None]:
+    """A block in which arithmetic on `count` lanes is written to `builder`."""
+    return _setting(_TRACE, (builder, count))
+
+
+def loosely() -> AbstractContextManager[None]:
+    """A block in which the compiler may fuse steps and share reciprocals: never around compensation."""
+    return _setting(_LICENCE, ("contract", "arcp"))
 
 
 def code() -> ir.IRBuilder:
     return _TRACE.get()[0]
 
 
-def width() -> int:
+def lane_count() -> int:
     return _TRACE.get()[1]
 
 
-def vector_of(kind: ir.Type) -> ir.VectorType:
-    return ir.VectorType(kind, width())
-
-
 def filled(kind: ir.Type, value: float) -> ir.Constant:
-    return ir.Constant(vector_of(kind), [ir.Constant(kind, value)] * width())
+    return ir.Constant(ir.VectorType(kind, WIDTH), [ir.Constant(kind, value)] * WIDTH)
 
 
-def raw(number: Real) -> ir.Value:
-    return number.value if isinstance(number, Lanes) else filled(DOUBLE, float(number))
+def each(instruction: Callable[..., ir.Value], *operands: Any) -> Parts:
+    """One instruction for each part."""
+    return tuple(map(instruction, *map(_parts, operands)))
+
+
+def _parts(operand: Any) -> Parts:
+    if isinstance(operand, (Lanes, Mask)):
+        return operand.parts
+    part = filled(FLAG, operand) if isinstance(operand, bool) else filled(DOUBLE, float(operand))
+    return (part,) * (lane_count() // WIDTH)
 
 
 def call(name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
@@ -69,11 +80,11 @@ def call(name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
 
 
 def _builtin(name: str, *numbers: Real) -> Lanes:
-    return Lanes(call(f"llvm.{name}.v{width()}f64", vector_of(DOUBLE), *map(raw, numbers)))
+    return Lanes(each(partial(call, f"llvm.{name}.v{WIDTH}f64", DOUBLES), *numbers))
 
 
-def _operation(name: str, first: Real, second: Real) -> Lanes:
-    return Lanes(getattr(code(), name)(raw(first), raw(second), flags=_LICENCE.get()))
+def _operation(name: str, *numbers: Real) -> Lanes:
+    return Lanes(each(partial(getattr(code(), name), flags=_LICENCE.get()), *numbers))
 
 
 def is_constant(number: Any, value: float) -> bool:
@@ -83,17 +94,17 @@ def is_constant(number: Any, value: float) -> bool:
 class Mask:
     """A truth value in each lane."""
 
-    def __init__(self, value: ir.Value | bool) -> None:
-        self.value = filled(FLAG, value) if isinstance(value, bool) else value
+    def __init__(self, parts: Parts) -> None:
+        self.parts = parts
 
     def __and__(self, other: Mask | bool) -> Mask:
-        return Mask(code().and_(self.value, _mask(other).value))
+        return Mask(each(code().and_, self, other))
 
     def __or__(self, other: Mask | bool) -> Mask:
-        return Mask(code().or_(self.value, _mask(other).value))
+        return Mask(each(code().or_, self, other))
 
     def __invert__(self) -> Mask:
-        return Mask(code().xor(self.value, filled(FLAG, True)))
+        return Mask(each(code().xor, self, True))
 
     __rand__, __ror__ = __and__, __or__
 
@@ -102,21 +113,15 @@ class Mask:
 
     def any(self) -> ir.Value:
         """One flag for all lanes."""
-        packed = code().bitcast(self.value, ir.IntType(width()))
+        packed = code().bitcast(reduce(code().or_, self.parts), ir.IntType(WIDTH))
         return code().icmp_unsigned("!=", packed, packed.type(0))
-
-
-def _mask(truth: Mask | bool) -> Mask:
-    return truth if isinstance(truth, Mask) else Mask(bool(truth))
 
 
 class Lanes:
     """A double in each lane. Every operation rounds once, to nearest, and NaN compares as false."""
 
-    __array_ufunc__ = None  # so that a NumPy scalar on the left defers to us
-
-    def __init__(self, value: ir.Value) -> None:
-        self.value = value
+    def __init__(self, parts: Parts) -> None:
+        self.parts = parts
 
     def __add__(self, other: Real) -> Lanes:
         return self if is_constant(other, 0) else _operation("fadd", self, other)
@@ -141,13 +146,13 @@ class Lanes:
     __radd__, __rmul__ = __add__, __mul__
 
     def __neg__(self) -> Lanes:
-        return Lanes(code().fneg(self.value))
+        return _operation("fneg", self)
 
     def __abs__(self) -> Lanes:
         return _builtin("fabs", self)
 
     def _compared(self, relation: str, other: Real) -> Mask:
-        return Mask(code().fcmp_ordered(relation, self.value, raw(other)))
+        return Mask(each(partial(code().fcmp_ordered, relation), self, other))
 
     def __lt__(self, other: Real) -> Mask:
         return self._compared("<", other)
@@ -175,7 +180,7 @@ Real = Lanes | float | Fraction
 
 
 def lanes(number: Real) -> Lanes:
-    return Lanes(raw(number))
+    return Lanes(_parts(number))
 
 
 def fma(first: Real, second: Real, third: Real) -> Any:
@@ -186,7 +191,7 @@ def fma(first: Real, second: Real, third: Real) -> Any:
 
 
 def where(condition: Mask | bool, then: Real, otherwise: Real) -> Lanes:
-    return Lanes(code().select(_mask(condition).value, raw(then), raw(otherwise)))
+    return Lanes(each(code().select, condition, then, otherwise))
 
 
 def maximum(first: Real, second: Real) -> Lanes:
@@ -207,17 +212,27 @@ def floor(number: Real) -> Lanes:
     return _builtin("floor", number)
 
 
+def on_bits(instruction: Callable[..., ir.Value], *numbers: Real) -> Lanes:
+    """Work on the doubles' bit patterns, as integers."""
+
+    def through_words(*parts: ir.Value) -> ir.Value:
+        return code().bitcast(instruction(*(code().bitcast(part, WORDS) for part in parts)), DOUBLES)
+
+    return Lanes(each(through_words, *numbers))
+
+
 class Variable:
     """Lanes that outlive one turn of a loop or one side of a branch."""
 
     def __init__(self, start: Real) -> None:
         with code().goto_entry_block():  # LLVM keeps only the entry block's slots in registers
             code().position_at_start(code().block)
-            self._slot = code().alloca(vector_of(DOUBLE))
+            self._slots = [code().alloca(DOUBLES) for _ in range(lane_count() // WIDTH)]
         self.set(start)
 
     def get(self) -> Lanes:
-        return Lanes(code().load(self._slot))
+        return Lanes(tuple(map(code().load, self._slots)))
 
     def set(self, number: Real) -> None:
-        code().store(raw(number), self._slot)
+        for part, slot in zip(_parts(number), self._slots, strict=True):
+            code().store(part, slot)

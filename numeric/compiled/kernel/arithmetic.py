@@ -14,7 +14,7 @@ from typing import Any
 
 import sympy as sp
 
-from birdsall.numeric.compiled.simd import elementary, lanes
+from birdsall.numeric.compiled.simd import elementary, lanes, special
 from birdsall.numeric.compiled.simd.lanes import Lanes, fma, is_constant, where
 from birdsall.numeric.compiled.simd.pairs import Number, Pair, choose, head, pair, scaled, square_root
 from birdsall.numeric.formulas.balls import ball_of, precision
@@ -27,7 +27,8 @@ FLOAT_BITS = 50  # what our own float64 functions keep
 _PAIR_UNIT = 2.0**-101
 
 _FUNCTIONS: dict[str, Callable[[Number, int], elementary.Estimate]] = {
-    name: getattr(elementary, name) for name in "log log1p exp expm1 sin cos loggamma stirling logi0e".split()
+    **{name: getattr(elementary, name) for name in ("log", "log1p", "exp", "expm1", "sin", "cos")},
+    **{name: getattr(special, name) for name in ("loggamma", "stirling", "logi0e")},
 }
 _ARITHMETIC = {"add", "sub", "neg", "mul", "times", "div", "sqrt", "abs", "min", "max", "select"}
 _WHOLE = {"less", "atmost", "equal", "not", "and", "or", "sign", "floor"}  # one double holds their results
@@ -52,11 +53,17 @@ def can_run(program: Program) -> bool:
 
 
 def run(program: Program, inputs: Sequence[Bounded], bits: int) -> list[Bounded]:
+    slots = run_all(program, inputs, bits)
+    return [slots[output] for output in program.outputs]
+
+
+def run_all(program: Program, inputs: Sequence[Bounded], bits: int) -> list[Bounded]:
+    """The result of every instruction."""
     slots = list(inputs)
     for step in program.instructions[len(inputs) :]:
         arguments = [slots[arg] for arg in step.args]
         slots.append(apply(step.op, arguments, bits) if arguments else _literal(step.value))
-    return [slots[output] for output in program.outputs]
+    return slots
 
 
 def _literal(number: sp.Expr) -> Bounded:
@@ -150,11 +157,11 @@ def _paired(op: str, a: Pair, b: Any = None, c: Any = None, *, doubt: Any) -> el
         return choose(head(a) > 0, b, c), where(lanes.lanes(doubt) > 0, abs(b.low) + abs(c.low), 0.0)
     if op in ("mul", "times"):
         product = a * (choose(head(a) == 0, 0.0, b) if op == "times" else b)
+        size, exact = abs(head(product)), is_constant(a.low, 0) and is_constant(b.low, 0)
+        # With no allowance where none is due, a sum of products that is exactly zero is known to be so.
+        underflow = where((size < 2.0**-900) & (head(a) != 0) & (head(b) != 0), TINY, 0.0)
         # The relative part stays for an exact product too, so that overflow shows in the bound.
-        exact = is_constant(a.low, 0) and is_constant(b.low, 0)
-        # A zero factor cannot underflow, and a sum of such products is then known to be exactly zero.
-        underflow = where((head(a) == 0) | (head(b) == 0), 0.0, TINY)
-        return product, fma(abs(head(product)), lanes.lanes(0.0) if exact else _PAIR_UNIT, underflow)
+        return product, fma(size, lanes.lanes(0.0) if exact else _PAIR_UNIT, underflow)
     # The remainder that gives the low part may underflow, and is then divided by something small.
     result, divisor = (a / b, b) if op == "div" else (square_root(a),) * 2
     underflow = where(head(a) == 0, 0.0, TINY / lanes.minimum(abs(head(divisor)), 1.0))

@@ -7,12 +7,12 @@ collects what the additions to the one before it rounded away.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import sympy as sp
 
 from birdsall.derive.nodes import Indicator, Statistic
-from birdsall.numeric.compiled.arithmetic import FLOAT_BITS, TINY, UNIT, Bounded
+from birdsall.numeric.compiled.kernel.arithmetic import TINY, UNIT, Bounded
+from birdsall.numeric.compiled.kernel.plan import WIDE, Tier
 from birdsall.numeric.compiled.simd import elementary
 from birdsall.numeric.compiled.simd.lanes import (
     Lanes,
@@ -26,20 +26,6 @@ from birdsall.numeric.compiled.simd.lanes import (
 )
 from birdsall.numeric.compiled.simd.pairs import Pair, head, pair, two_sum
 
-
-@dataclass(frozen=True)
-class Tier:
-    """How finely a pass works: the bits of its functions, and the words of its sums."""
-
-    bits: int
-    words: int
-
-    @property
-    def paired(self) -> bool:
-        return self.bits > FLOAT_BITS
-
-
-PLAIN, COMPENSATED, WIDE, FULL = Tier(FLOAT_BITS, 1), Tier(FLOAT_BITS, 2), Tier(75, 2), Tier(100, 3)
 Total = tuple[list[Real], Real]  # words, error
 
 
@@ -69,10 +55,14 @@ def kind_of(statistic: Statistic, running: bool) -> type[Sum | Extreme]:
 
 
 class Sum:
-    """A compensated sum of at most `steps` terms, after `start`."""
+    """A compensated sum of at most `steps` terms, after `start`.
 
-    def __init__(self, statistic: Statistic, tier: Tier, start: Total, steps: Lanes) -> None:
-        self.tier, self.steps, self.tally = tier, steps, is_tally(statistic)
+    `one` is 1, but the compiler does not know it. Additions that go through it run on the multipliers, which
+    would otherwise stand idle while the adders set the pace.
+    """
+
+    def __init__(self, statistic: Statistic, tier: Tier, start: Total, steps: Lanes, one: Lanes) -> None:
+        self.tier, self.steps, self.one, self.tally = tier, steps, one, is_tally(statistic)
         size = 1 if self.tally else tier.words
         words, error = start
         self.words = [Variable(word) for word in words[:size]]
@@ -91,27 +81,32 @@ class Sum:
         term, factor = term.rounded(), factor.rounded()
         first, second = head(term.value), head(factor.value)
         error = term.error * (abs(second) + factor.error) + factor.error * abs(first) + TINY
-        total = self.words[0].get()
         if len(self.words) == 1:
-            self._keep(fma(first, second, total), error)
-        else:  # `two_sum`, with the product's own rounding caught by the fused multiply
-            rounded = total + first * second
-            taken = rounded - total
-            lost = (total - (rounded - taken)) + fma(first, second, -taken)
-            self.words[1].set(self.words[1].get() + lost)
-            self._keep(rounded, error)
+            self._keep(fma(first, second, self.words[0].get()), error)
+        else:
+            self._keep(self._two_words(first * second, first, second, 0.0), error)
 
     def _add(self, term: Pair, error: Real) -> None:
-        total, lost = two_sum(self.words[0].get(), term.high)
         if len(self.words) == 2:
-            self.words[1].set(self.words[1].get() + (lost + term.low))
-        elif len(self.words) == 3:
-            for part in (lost,) if is_constant(term.low, 0) else (lost, term.low):
+            self._keep(self._two_words(term.high, term.high, self.one, term.low), error)
+            return
+        total, lost = two_sum(self.words[0].get(), term.high)
+        for part in (lost, term.low) if len(self.words) == 3 else ():
+            if not is_constant(part, 0):
                 second, rest = two_sum(self.words[1].get(), part)
                 self.words[1].set(second)
                 self.words[2].set(self.words[2].get() + rest)
                 self.sizes.set(self.sizes.get() + abs(self.words[2].get()))
         self._keep(total, error)
+
+    def _two_words(self, product: Real, first: Real, second: Real, low: Real) -> Lanes:
+        """`two_sum` with first * second, whose own rounding the fused multiply catches."""
+        before = self.words[0].get()
+        total = before + product
+        taken = total - before
+        lost = fma(before - (total - taken), self.one, fma(first, second, -taken))
+        self.words[1].set(fma(lost + low, self.one, self.words[1].get()))
+        return total
 
     def _keep(self, total: Lanes, error: Real) -> None:
         self.words[0].set(total)
@@ -139,8 +134,8 @@ class Sum:
 class LogSum(Sum):
     """A sum of logarithms, as the logarithm of a product of mantissas plus a sum of exponents."""
 
-    def __init__(self, statistic: Statistic, tier: Tier, start: Total, steps: Lanes) -> None:
-        super().__init__(statistic, tier, start, steps)
+    def __init__(self, statistic: Statistic, tier: Tier, start: Total, steps: Lanes, one: Lanes) -> None:
+        super().__init__(statistic, tier, start, steps, one)
         self.grows = False
         self.high, self.low, self.exponents = Variable(1.0), Variable(0.0), elementary.ExponentSum()
         self.least, self.doubt = Variable(1.0), Variable(0.0)
@@ -180,8 +175,8 @@ class LogSum(Sum):
 class Extreme:
     """A maximum or a minimum. It errs by no more than the worst of its terms."""
 
-    def __init__(self, statistic: Statistic, tier: Tier, start: Total, steps: Lanes) -> None:
-        self.tier, self.largest = tier, statistic.reduction == "max"
+    def __init__(self, statistic: Statistic, tier: Tier, start: Total, steps: Lanes, one: Lanes) -> None:
+        self.tier, self.largest, self.grows = tier, statistic.reduction == "max", False
         words, error = start
         self.value, self.error = Variable(words[0]), Variable(sum((abs(word) for word in words[1:]), error))
 

@@ -1,0 +1,1 @@
+"""What a kernel does, written as the Python that traces it."""
