@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
-from birdsall.derive.nodes import Indicator
+import sympy as sp
+
+from birdsall.derive.nodes import Bound, Indicator
 from birdsall.derive.printing import text
 from birdsall.derive.records import Derivation, Factorisation, Family, Spec, Update, Verdict
 from birdsall.derive.shapes.integrals import NoRule
-from birdsall.derive.shapes.nodes import has_arrays
+from birdsall.derive.shapes.nodes import Node
 from birdsall.derive.shapes.predictive import in_closed_form
 from birdsall.derive.stages.close import Coefficients, close, coefficients
 from birdsall.derive.stages.discover import natural_family, with_prior
@@ -48,7 +50,10 @@ def _from_factors(spec: Spec, factorisation: Factorisation) -> Derivation:
 
     by_ratio = obstacle is None and spec.prior_key != "improper_prior"
     formulas = (reproduced if by_ratio else integrated)(spec, factorisation, basis, update)
-    if has_arrays(formulas.log_predictive):
+    for node in sp.ordered(formulas.log_evidence.atoms(Node)):
+        if node.has(Bound):
+            raise NoRule(node)
+    if formulas.log_predictive.has(Node):
         formulas = replace(formulas, log_predictive=in_closed_form(formulas, spec))
     verdict, reason = _verdict(spec, basis, natural, obstacle)
     term = obstacle.term if obstacle and verdict == "reweighted" else None

@@ -1,6 +1,6 @@
 """The operators and functions of the model language on arrays and complex numbers, with NumPy's meanings.
 
-Each raises ValueError for a misuse, and the parser adds the place.
+Each raises ValueError or TypeError for a misuse, and the parser adds the place.
 """
 
 from __future__ import annotations
@@ -45,7 +45,7 @@ def entrywise(function: Callable[..., Any], *arguments: Any, **keywords: Any) ->
         return _real_if_possible(function(*arguments, **keywords))
     value = function(*map(entry_of, arguments), **keywords)
     if not isinstance(value, sp.Expr):
-        raise ValueError("vectors and matrices cannot be compared")
+        raise TypeError("vectors and matrices cannot be compared")
     shape = _common_shape(arguments)
     real, imaginary = parts(_real_if_possible(value))
     return nodes.Each(real, *shape) + sp.I * nodes.Each(imaginary, *shape)

@@ -55,9 +55,9 @@ def _in_wholes(polynomial: sp.Expr, own: Mapping[sp.Symbol, re.Match[str]]) -> s
     whole, shown = sp.expand(polynomial.xreplace(halves)), []
     if not whole.has(sp.I):
         for factor in sp.Mul.make_args(sp.factor(whole)):
-            if factor.is_Add and not factor.has(*bars):
-                if not (scale := sp.cancel(whole / (factor * factor.xreplace(mirror)))).has(*mirror):
-                    return scale * _Modulus(-factor if factor.could_extract_minus_sign() else factor) ** 2
+            scale = sp.cancel(whole / (factor * factor.xreplace(mirror)))
+            if factor.is_Add and not factor.has(*bars) and not scale.has(*mirror):
+                return scale * _Modulus(-factor if factor.could_extract_minus_sign() else factor) ** 2
     left = set(sp.Add.make_args(whole))
     for term in sorted(left, key=sp.default_sort_key, reverse=True):
         scale, monomial = term.as_independent(*(mirror.keys() - {sp.I}), as_Add=False)

@@ -102,10 +102,10 @@ def _named(a: sp.Expr, name: str) -> dict[sp.Expr, sp.Expr] | None:
         terms.items(), key=lambda term: not isinstance(term[0] and term[0][0].base, nodes.Array)
     ):
         rest = sum_expr({other: own for other, own in terms.items() if other != word}, shape[0])
-        if len(word) == 1 and word[0].base.is_Symbol and scale.is_nonzero and not rest.has(word[0].base):
-            if not word[0].base.name.startswith("inverted sum"):
-                value = (nodes.Array(name, shape, traits) - rest) / scale
-                return {word[0].base: Letter(value, *word[0][1:]).expr}
+        is_free = len(word) == 1 and word[0].base.is_Symbol and not rest.has(word[0].base)
+        if is_free and scale.is_nonzero and not word[0].base.name.startswith("inverted sum"):
+            value = (nodes.Array(name, shape, traits) - rest) / scale
+            return {word[0].base: Letter(value, *word[0][1:]).expr}
     return None
 
 

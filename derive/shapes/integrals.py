@@ -15,6 +15,7 @@ from sympy.logic.boolalg import Boolean
 from birdsall.derive.algebra.separate import Terms, separate
 from birdsall.derive.errors import ModelError
 from birdsall.derive.nodes import Indicator, LogIntegral
+from birdsall.derive.printing import text
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.domains import ArrayDomain, as_symbols, has_sign
@@ -25,13 +26,13 @@ ScalarIntegral = Callable[[sp.Expr, Domains, Domains], Any]
 
 
 class NoRule(ModelError):
-    """An array that cannot be integrated out. Numerical integration serves scalars only."""
+    """An array that cannot be integrated out, or that varies inside a numerical integral."""
 
-    def __init__(self, array: sp.Symbol) -> None:
+    def __init__(self, term: sp.Expr) -> None:
         super().__init__(
-            f"no rule integrates over the array {array} here, and only scalars are integrated numerically"
+            f"no rule reaches the integral that holds {text(term)}, and a numerical one can hold only scalars"
         )
-        self.term = array
+        self.term = term
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,8 @@ def imagined_rows(spec: Spec, factorisation: Factorisation) -> Family:
             else signed_symbol(name, domain, {})
         )
         hyper[symbol], default[symbol], names[item] = domain, value, symbol
+    if count in names:  # a row for each dimension of the unknowns keeps the default proper at every size
+        names[count] += sp.Add(*(size for domain in spec.unknown.values() for size in domain.shape))
     kernel = canonical(kernel.xreplace(names))
     mass = log_integral(kernel, spec.unknown, {**spec.known, **hyper})
     return Family(
@@ -43,9 +45,6 @@ def imagined_rows(spec: Spec, factorisation: Factorisation) -> Family:
 def _range(item: Statistic, spec: Spec) -> tuple[Domain, sp.Expr]:
     """The domain of the hyperparameter that stands for a statistic, and its default."""
     signed = has_sign(spec.domains)
-    if item.term == 1:  # enough rows for any matrix among the unknowns to have a proper prior
-        sizes = [size for domain in spec.unknown.values() if len(domain.shape) == 2 for size in domain.shape]
-        return Domain(sp.S.Zero, sp.oo), 2 * sp.Add(*sizes) + 4
     if item.is_commutative:
         return (
             (Domain(sp.S.Zero, sp.oo), sp.S.One)

@@ -8,7 +8,7 @@ treats it as it would a symbol. The nodes do almost no algebra: that is the work
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import sympy as sp
 from sympy.printing.pretty.stringpict import prettyForm
@@ -34,8 +34,8 @@ class Array(sp.Symbol):
     shape: Shape
     traits: tuple[str, ...]
 
-    def __new__(cls, name: str, shape: Shape, traits: tuple[str, ...] = ()) -> Array:
-        self: Array = sp.Symbol.__xnew__(cls, name, commutative=False)
+    def __new__(cls, name: str, shape: Shape, traits: tuple[str, ...] = ()) -> Self:
+        self: Self = sp.Symbol.__xnew__(cls, name, commutative=False)
         self.shape, self.traits = shape, traits
         return self
 
@@ -83,7 +83,7 @@ class Node(sp.Expr):
 
 
 def needs_brackets(factor: sp.Expr) -> bool:
-    is_open = isinstance(factor, Statistic) and not factor.name.endswith(")")
+    is_open = isinstance(factor, Statistic) and not factor.name.endswith((")", "]"))
     return bool(factor.is_Add or factor.is_Mul or isinstance(factor, Product) or is_open)
 
 

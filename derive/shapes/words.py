@@ -119,7 +119,13 @@ def words(a: sp.Expr) -> Sum:
                 {(Letter(piece),): 1} if isinstance(piece, nodes.Each) else words(piece)
             ).items()
         )
-    return {(Letter(nodes.Diagonal(canonical(a.args[0])) if isinstance(a, nodes.Diagonal) else a),): sp.S.One}
+    if isinstance(a, nodes.Diagonal):
+        size = shape_of(a)[0]
+        inside = ((word_expr(word, size), scale) for word, scale in words(a.args[0]).items())
+        return {
+            () if v == nodes.ones((size, 1)) else (Letter(nodes.Diagonal(v)),): scale for v, scale in inside
+        }
+    return {(Letter(a),): sp.S.One}
 
 
 @lru_cache(maxsize=4096)

@@ -47,6 +47,7 @@ def with_prior(spec: Spec, family: Family) -> Spec:
     values = with_arrays(values | {s: given[s.name] for s in constants if s.name in given}, constants)
     check_values(values, constants)
     closed = not family.log_normaliser.has(LogIntegral) and family.name is not None
+    closed &= family.proper_when == sp.true or not has_arrays(family.log_kernel)
     prior = unlog(family.log_kernel - (family.log_normaliser if closed else 0))
     key: PriorKey = "prior" if closed else "prior_kernel"
     return replace(

@@ -6,41 +6,32 @@ exactly, so one more fused multiply-add recovers each rounding error: four opera
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from contextlib import contextmanager
+from functools import cache, reduce
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core.cgutils import for_range, for_range_slice
+from numba.core import cgutils
 from numpy.typing import NDArray
 
 from birdsall.numeric.compiled.simd.jit import Kernel, compiled
-from birdsall.numeric.compiled.simd.lanes import (
-    DOUBLE,
-    WORD,
-    Lanes,
-    Variable,
-    code,
-    filled,
-    fma,
-    sqrt,
-    tracing,
-    vector_of,
-)
 from birdsall.numeric.compiled.simd.pairs import two_sum
 
 Doubles = NDArray[np.float64]
+Table = tuple[ir.Value, ir.Value]  # the address of rows of doubles, and their length
 
-LANES, BLOCK, TASK = (
-    4,
-    64,
-    256 * 64,
-)  # a block of 50 columns fits the first cache; tasks ignore the thread count
+LANES = 4  # a tile of 4 x 4 sums and their errors fills the registers
+BLOCK = 64  # rows; with 50 columns they fit the first cache
+TASK = 256 * BLOCK  # fixed, so that the result does not depend on the number of threads
+AHEAD = 5  # cache lines that each tile asks for
 # In units of u² |x| |y|, with u = 2**-53: a block's errors, each under 5.1 u, are summed with an error of
 # 65 * 64 * 5.1, and the 256 blocks of a task with 2 * 256 * (256 + 64 * 5.1). Together that is under 2**19.
 RELATIVE_ERROR = 2.0**-87
+
+_WORD, _INDEX, _VECTOR = ir.IntType(64), ir.IntType(32), ir.VectorType(ir.DoubleType(), LANES)
 
 
 def compensated_gram(features: Sequence[Doubles]) -> list[Doubles]:
@@ -52,7 +43,8 @@ def compensated_gram(features: Sequence[Doubles]) -> list[Doubles]:
         parts = [np.ascontiguousarray(feature[start : start + TASK]) for feature in features]
         block, sums = np.zeros((BLOCK + 1, padded)), np.zeros((2, padded, padded))
         sources = [word for part in parts for word in (part.ctypes.data, part.shape[1])]
-        arguments = np.array([padded, block.ctypes.data, sums.ctypes.data, len(parts), *sources], np.int64)
+        tables = (table.ctypes.data for table in (block, *sums))
+        arguments = np.array([padded, *tables, len(parts), *sources], np.int64)
         kernel(arguments.ctypes.data, 0, len(parts[0]))
         return sums[:, :width, :width]
 
@@ -68,83 +60,127 @@ def compensated_gram(features: Sequence[Doubles]) -> list[Doubles]:
 
 @cache
 def _kernel() -> Kernel:
-    return compiled(_body)
+    return compiled(lambda builder, *arguments: _Writer(builder).body(*arguments))
 
 
-def _body(builder: ir.IRBuilder, arguments: ir.Value, start: ir.Value, stop: ir.Value) -> ir.Value:
-    words = builder.inttoptr(arguments, WORD.as_pointer())
-    width, block, sums, count = (builder.load(builder.gep(words, [WORD(place)])) for place in range(4))
-    block, high = _Table(block, width), _Table(sums, width)
-    low = _Table(builder.add(sums, builder.mul(builder.mul(width, width), WORD(8))), width)
-    with tracing(builder, LANES), for_range_slice(builder, start, stop, WORD(BLOCK)) as (first, _):
-        left = builder.sub(stop, first)
-        rows = builder.select(builder.icmp_signed("<", left, WORD(BLOCK)), left, WORD(BLOCK))
-        _gather(block, builder.gep(words, [WORD(4)]), count, first, rows)
-        with for_range_slice(builder, WORD(0), width, WORD(LANES)) as (column, _):
-            squares = Variable(1e-300)
-            with for_range(builder, rows) as row:
-                values = block.lanes(row.index, column)
-                squares.set(fma(values, values, squares.get()))
-            block.store(WORD(BLOCK), column, sqrt(squares.get()) * 2.01)
-        with for_range_slice(builder, WORD(0), width, WORD(LANES)) as (top, _):
-            with for_range_slice(builder, top, width, WORD(LANES)) as (column, _):
-                _tile(block, rows, top, column, high, low)
-    return WORD(0)
+class _Writer:
+    """Writes the kernel's instructions."""
 
+    def __init__(self, builder: ir.IRBuilder) -> None:
+        self.code = builder
 
-def _gather(block: _Table, sources: ir.Value, count: ir.Value, first: ir.Value, rows: ir.Value) -> None:
-    """Copy these rows of each feature into the block, side by side."""
-    builder = code()
-    with builder.goto_entry_block():
-        builder.position_at_start(builder.block)
-        offset = builder.alloca(WORD)
-    builder.store(WORD(0), offset)
-    with for_range(builder, count) as each:
-        pair = builder.gep(sources, [builder.mul(each.index, WORD(2))])
-        source = _Table(builder.load(pair), builder.load(builder.gep(pair, [WORD(1)])))
-        place = builder.load(offset)
-        with for_range(builder, rows) as row, for_range(builder, source.width) as column:
-            value = builder.load(source.at(builder.add(first, row.index), column.index))
-            builder.store(value, block.at(row.index, builder.add(place, column.index)))
-        builder.store(builder.add(place, source.width), offset)
+    def body(self, arguments: ir.Value, start: ir.Value, stop: ir.Value) -> ir.Value:
+        code = self.code
+        self._words = code.inttoptr(arguments, _WORD.as_pointer())
+        width, block, high, low, count = (self._word(_WORD(place)) for place in range(5))
+        self.block, self.high, self.low = (block, width), (high, width), (low, width)
+        with self._loop(start, stop, BLOCK) as first:
+            rows = self._lesser(code.sub(stop, first), _WORD(BLOCK))
+            self._gather(count, first, rows)
+            self._measure(rows)
+            with self._loop(_WORD(0), width, LANES) as top, self._loop(top, width, LANES) as column:
+                self._prefetch(code.add(first, _WORD(BLOCK)), top, column)
+                self._tile(rows, top, column)
+        return _WORD(0)
 
+    def _gather(self, count: ir.Value, first: ir.Value, rows: ir.Value) -> None:
+        """Copy these rows of each feature into the block, side by side."""
+        code = self.code
+        offset = cgutils.alloca_once_value(code, _WORD(0))
+        with self._loop(_WORD(0), count) as feature:
+            source, place = self._source(feature), code.load(offset)
+            whole = code.and_(source[1], _WORD(-LANES))
+            with self._loop(_WORD(0), rows) as row, self._loop(_WORD(0), whole, LANES) as column:
+                self._store(
+                    self.block, row, code.add(place, column), self._load(source, code.add(first, row), column)
+                )
+            with self._loop(whole, source[1]) as column, self._loop(_WORD(0), rows) as row:
+                value = code.load(self._at(source, code.add(first, row), column))
+                code.store(value, self._at(self.block, row, code.add(place, column)))
+            code.store(code.add(place, source[1]), offset)
 
-def _tile(block: _Table, rows: ir.Value, top: ir.Value, column: ir.Value, high: _Table, low: _Table) -> None:
-    """Add the block's products to 4 x 4 entries. Its last row holds the square roots of the offsets."""
-    places = [code().add(top, WORD(step)) for step in range(LANES)]
-    offsets = [block.repeated(WORD(BLOCK), place) * block.lanes(WORD(BLOCK), column) for place in places]
-    sums, errors = [Variable(offset) for offset in offsets], [Variable(0.0) for _ in places]
-    with for_range(code(), rows) as row:
-        right = block.lanes(row.index, column)
-        for place, total, error in zip(places, sums, errors, strict=True):
-            left, old = block.repeated(row.index, place), total.get()
-            total.set(fma(left, right, old))
-            error.set(error.get() + fma(left, right, old - total.get()))
-    for place, offset, total, error in zip(places, offsets, sums, errors, strict=True):
-        new, carried = two_sum(high.lanes(place, column), total.get() - offset)
-        high.store(place, column, new)
-        low.store(place, column, low.lanes(place, column) + (carried + error.get()))
+    def _measure(self, rows: ir.Value) -> None:
+        """Twice each column's length goes below the block. The product of two such is an offset."""
+        code, below, width = self.code, _WORD(BLOCK), self.block[1]
+        with self._loop(_WORD(0), width, LANES) as column:
+            sums = [cgutils.alloca_once_value(code, _VECTOR([1e-300] * LANES)) for _ in range(4)]
+            with self._loop(_WORD(0), rows, 4) as row:  # rows past the last hold older values, which only add
+                for step, total in enumerate(sums):
+                    values = self._load(self.block, code.add(row, _WORD(step)), column)
+                    code.store(self._call("fma", values, values, code.load(total)), total)
+            length = self._call("sqrt", reduce(code.fadd, map(code.load, sums)))
+            self._store(self.block, below, column, code.fmul(length, _VECTOR([2.01] * LANES)))
 
+    def _tile(self, rows: ir.Value, top: ir.Value, column: ir.Value) -> None:
+        """Add the block's products to 4 x 4 entries."""
+        code, below = self.code, _WORD(BLOCK)
+        places = [code.add(top, _WORD(step)) for step in range(LANES)]
+        offsets = [code.fmul(self._repeated(below, i), self._load(self.block, below, column)) for i in places]
+        sums = [cgutils.alloca_once_value(code, offset) for offset in offsets]
+        errors = [cgutils.alloca_once_value(code, _VECTOR([0.0] * LANES)) for _ in places]
+        with self._loop(_WORD(0), rows) as row:
+            right = self._load(self.block, row, column)
+            for place, total, error in zip(places, sums, errors, strict=True):
+                left, old = self._repeated(row, place), code.load(total)
+                code.store(new := self._call("fma", left, right, old), total)
+                code.store(
+                    code.fadd(code.load(error), self._call("fma", left, right, code.fsub(old, new))), error
+                )
+        for place, offset, total, error in zip(places, offsets, sums, errors, strict=True):
+            old, gain = self._load(self.high, place, column), code.fsub(code.load(total), offset)
+            self._store(self.high, place, column, new := code.fadd(old, gain))
+            taken = code.fsub(new, old)
+            lost = code.fadd(code.fsub(old, code.fsub(new, taken)), code.fsub(gain, taken))
+            small = code.fadd(self._load(self.low, place, column), code.fadd(lost, code.load(error)))
+            self._store(self.low, place, column, small)
 
-class _Table:
-    """Rows of doubles at an address."""
+    def _prefetch(self, first: ir.Value, top: ir.Value, column: ir.Value) -> None:
+        """Ask for a share of the first feature's next block, so that memory works while the tiles do."""
+        code, source = self.code, self._source(_WORD(0))
+        across, down = (code.udiv(place, _WORD(LANES)) for place in (column, top))
+        tile = code.add(code.udiv(code.mul(across, code.add(across, _WORD(1))), _WORD(2)), down)
+        start = self._lesser(code.mul(tile, _WORD(8 * AHEAD)), code.mul(source[1], _WORD(BLOCK)))
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[_INDEX] * 3])
+        prefetch = cgutils.get_or_insert_function(code.module, kind, "llvm.prefetch.p0")
+        for line in range(AHEAD):
+            pointer = self._at(source, first, code.add(start, _WORD(8 * line)))
+            code.call(prefetch, [code.bitcast(pointer, cgutils.voidptr_t), _INDEX(0), _INDEX(2), _INDEX(1)])
 
-    def __init__(self, address: ir.Value, width: ir.Value) -> None:
-        self.address, self.width = address, width
+    @contextmanager
+    def _loop(self, start: ir.Value, stop: ir.Value, step: int = 1) -> Iterator[ir.Value]:
+        with cgutils.for_range_slice(self.code, start, stop, _WORD(step)) as (index, _):
+            yield index
 
-    def at(self, row: ir.Value, column: ir.Value) -> ir.Value:
-        start = code().inttoptr(self.address, DOUBLE.as_pointer())
-        return code().gep(start, [code().add(code().mul(row, self.width), column)])
+    def _call(self, name: str, *vectors: ir.Value) -> ir.Value:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
+        return self.code.call(
+            cgutils.get_or_insert_function(self.code.module, kind, f"llvm.{name}.v{LANES}f64"), vectors
+        )
 
-    def _vector(self, row: ir.Value, column: ir.Value) -> ir.Value:
-        return code().bitcast(self.at(row, column), vector_of(DOUBLE).as_pointer())
+    def _lesser(self, first: ir.Value, second: ir.Value) -> ir.Value:
+        return self.code.select(self.code.icmp_signed("<", first, second), first, second)
 
-    def lanes(self, row: ir.Value, column: ir.Value) -> Lanes:
-        return Lanes(code().load(self._vector(row, column), align=8))
+    def _word(self, place: ir.Value) -> ir.Value:
+        return self.code.load(self.code.gep(self._words, [place]))
 
-    def repeated(self, row: ir.Value, column: ir.Value) -> Lanes:
-        one = code().insert_element(filled(DOUBLE, 0.0), code().load(self.at(row, column)), WORD(0))
-        return Lanes(code().shuffle_vector(one, one, filled(ir.IntType(32), 0)))
+    def _source(self, feature: ir.Value) -> Table:
+        place = self.code.add(self.code.mul(feature, _WORD(2)), _WORD(5))
+        return self._word(place), self._word(self.code.add(place, _WORD(1)))
 
-    def store(self, row: ir.Value, column: ir.Value, value: Lanes) -> None:
-        code().store(value.value, self._vector(row, column), align=8)
+    def _at(self, table: Table, row: ir.Value, column: ir.Value) -> ir.Value:
+        start = self.code.inttoptr(table[0], _VECTOR.element.as_pointer())
+        return self.code.gep(start, [self.code.add(self.code.mul(row, table[1]), column)])
+
+    def _load(self, table: Table, row: ir.Value, column: ir.Value) -> ir.Value:
+        return self.code.load(self.code.bitcast(self._at(table, row, column), _VECTOR.as_pointer()), align=8)
+
+    def _store(self, table: Table, row: ir.Value, column: ir.Value, vector: ir.Value) -> None:
+        self.code.store(
+            vector, self.code.bitcast(self._at(table, row, column), _VECTOR.as_pointer()), align=8
+        )
+
+    def _repeated(self, row: ir.Value, column: ir.Value) -> ir.Value:
+        one = self.code.insert_element(
+            _VECTOR(None), self.code.load(self._at(self.block, row, column)), _INDEX(0)
+        )
+        return self.code.shuffle_vector(one, one, ir.VectorType(_INDEX, LANES)([0] * LANES))

@@ -69,7 +69,7 @@ class ArrayBayes:
             partial(self._compared, self._predictive, REFERENCE_DIGITS),
         )
         yield Task(
-            "kernels",
+            "array kernel",
             "they agree with mpmath, at dimensions 1 to 3",
             partial(self._compared, self._kernels, KERNEL_DIGITS),
         )

@@ -16,14 +16,19 @@ from birdsall.derive.algebra.zero import is_zero
 from birdsall.derive.integrals.integrate import Integrated, log_integral
 from birdsall.derive.nodes import Indicator, LogIntegral
 from birdsall.derive.printing import text
-from birdsall.derive.records import Domains, Spec
+from birdsall.derive.records import Derivation, Domains, Spec
 from birdsall.derive.shapes.domains import has_sign
 from birdsall.derive.shapes.expand import expanded_spec
 from birdsall.derive.shapes.integrals import NoRule, over_categories, with_totals
 from birdsall.derive.shapes.words import canonical
+from birdsall.derive.stages.factor import factorise
+from birdsall.derive.stages.support import Blocked
+from birdsall.derive.time_limit import TimeUp, time_limit
 from birdsall.proofs_checks.mass import CLOSED_DIGITS, mass_is_one, never_negative
 from birdsall.proofs_checks.outcome import Outcome, Task
 from birdsall.proofs_checks.shapes.points import ArraySampler, described, exactly, small_sizes, value_of
+
+WRITING_SECONDS = 5.0
 
 
 def mass_tasks(spec: Spec) -> Iterator[Task]:
@@ -45,6 +50,21 @@ def mass_tasks(spec: Spec) -> Iterator[Task]:
         )
     if spec.prior_key == "prior_kernel":
         yield Task("prior is proper", "the prior kernel has a finite mass", partial(_proper, spec))
+
+
+def written_out(derivation: Derivation) -> tuple[str, Derivation]:
+    """A model that would not factor, in scalars at its smallest size; and words that say so, if it had arrays."""
+    if all(symbol.is_commutative for symbol in derivation.spec.domains):
+        return "", derivation
+    sizes = small_sizes(derivation.spec, 0, staggered=False)
+    where = f"At {described(sizes)}: " if sizes else ""
+    with suppress(TimeUp), time_limit(WRITING_SECONDS):
+        small = replace(expanded_spec(derivation.spec, sizes)[0], prior=None, prior_key=None, hyper={})
+        try:
+            return where, replace(derivation, spec=small, factorisation=factorise(small))
+        except Blocked as blocked:
+            return where, replace(derivation, spec=small, blocking_term=blocked.term)
+    return where, derivation
 
 
 def _sign(spec: Spec, key: str) -> Outcome:

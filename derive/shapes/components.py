@@ -1,0 +1,80 @@
+"""A derivation with arrays as a derivation in their components, for targets that have only scalars."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import sympy as sp
+
+from birdsall.derive.errors import ModelError
+from birdsall.derive.records import Derivation, Factorisation, Formulas, Update
+from birdsall.derive.shapes import nodes
+from birdsall.derive.shapes.complex_numbers import parts
+from birdsall.derive.shapes.expand import Expansion, entry_values, expanded_spec, scalar_symbols
+from birdsall.derive.shapes.values import sizes_in
+from birdsall.derive.statistics import statistics_in, total
+
+LARGEST_MATRIX = 4  # that is inverted, since the formula grows as the factorial
+MOST_ENTRIES = 64  # of one array
+
+
+def in_components(derivation: Derivation) -> Derivation:
+    """The same formulas at the model's own dimensions, with a symbol such as m[0] for each entry."""
+    spec, factorisation, formulas = derivation.spec, derivation.factorisation, derivation.formulas
+    if factorisation is None or formulas is None or all(symbol.is_commutative for symbol in spec.domains):
+        return derivation
+    sizes = sizes_in(spec.values)
+    _require_small(derivation, formulas, sizes)
+    small, given = expanded_spec(spec, sizes)
+    after = {step.before: step.after for step in formulas.update}
+    given |= scalar_symbols(
+        {after[h]: domain.xreplace(after) for h, domain in spec.hyper.items() if h in after}, sizes
+    )[0]
+    count, rows = factorisation.statistics[0], small.columns
+
+    def summed(term: sp.Expr) -> sp.Expr:
+        real, imaginary = (total(sp.expand_mul(part), rows, count, small.domains) for part in parts(term))
+        return real + sp.I * imaginary
+
+    for item in factorisation.statistics:
+        if nodes.has_arrays(item.term):
+            term = Expansion(given)(item.term)
+            given[item] = summed(term) if item.is_commutative else term.applyfunc(summed)
+    expand, update = Expansion(given), []
+    for step in formulas.update:
+        sides = [
+            expand(side) if not side.is_commutative else [expand(side)]
+            for side in (step.before, step.after, step.value)
+        ]
+        for entry in zip(*sides, strict=True):
+            for before, new, value in zip(*map(parts, entry), strict=True):
+                if before in small.hyper and all(before != done.before for done in update):
+                    update.append(Update(before, new, value))
+    logs = map(expand, (formulas.log_prior, formulas.log_evidence, formulas.log_posterior))
+    scalar = Formulas(
+        tuple(update), *logs, small.unknown, expand(formulas.log_predictive), expand(formulas.proper_when)
+    )  # type: ignore[call-arg, arg-type]
+    likelihood = expand(factorisation.log_likelihood)
+    factors = Factorisation(
+        expand(factorisation.log_base), (), statistics_in(count, likelihood), likelihood, (), rows
+    )
+    values = {symbol: float(value) for symbol, value in entry_values(given, spec.values).items()}
+    return replace(
+        derivation, spec=replace(small, values=values), factorisation=factors, formulas=scalar, natural=None
+    )
+
+
+def _require_small(derivation: Derivation, formulas: Formulas, sizes: dict[sp.Expr, int]) -> None:
+    spec = derivation.spec
+    if missing := [s.name for s in spec.known if isinstance(s, nodes.Size) and s not in sizes]:
+        raise ModelError(
+            f"{spec.name} is written out entry by entry, so it needs a value for {', '.join(missing)}"
+        )
+    inverted = formulas.inline(formulas.log_evidence).atoms(nodes.Inverse, nodes.LogDet)
+    largest = max((nodes.shape_of(node.args[0])[0].xreplace(sizes) for node in inverted), default=1)
+    entries = max(sp.Mul(*domain.shape).xreplace(sizes) for domain in spec.domains.values())
+    if largest > LARGEST_MATRIX or entries > MOST_ENTRIES:
+        raise ModelError(
+            f"{spec.name} is too large to write out entry by entry: the limits are {MOST_ENTRIES} entries in an"
+            f" array, and {LARGEST_MATRIX} x {LARGEST_MATRIX} for a matrix that is inverted"
+        )
