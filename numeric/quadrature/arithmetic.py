@@ -55,7 +55,8 @@ class Balls:
         self.resolution, self._left = max(2.0 ** (4 - bits), 1e-300), MOST_BALLS
 
     def column(self, number: Any) -> Column:
-        return np.array(ball_of(number), object), _EXACT
+        balls = _BALLS(*number) if isinstance(number, tuple) else ball_of(number)
+        return np.asarray(balls, object), _EXACT
 
     def position(self, u: Array, whole: bool) -> Column:
         return np.asarray(_MIDPOINTS(u), object), _EXACT
@@ -99,6 +100,7 @@ def _split(ball: arb) -> tuple[arb | float, float]:
 
 
 _SPLIT = np.frompyfunc(_split, 1, 2)
+_BALLS = np.frompyfunc(lambda value, error: ball_of((value, error)), 2, 1)
 _MIDPOINTS = np.frompyfunc(lambda number: arb(number).mid(), 1, 1)
 
 Arithmetic = Doubles | Balls

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import sympy as sp
@@ -14,7 +15,6 @@ from birdsall.numeric.quadrature.line.integrand import BLOCK, EPSILON, Array, Es
 from birdsall.numeric.quadrature.line.rule import integrate_line
 from birdsall.numeric.quadrature.line.sums import sum_line
 from birdsall.numeric.quadrature.plans.plan import Level, Plan
-from birdsall.numeric.quadrature.plans.supplied import called
 
 RECORDS = 4096  # at a time
 
@@ -118,21 +118,22 @@ class Records:
         return [(p, list(self.only(rows[p]).columns), positions if shared else positions[:, p]) for p in parts]
 
     def integrand(self, rows: Array, positions: Array) -> Estimate:
-        plan, shape = self.plan, (len(positions), rows.size)
-        arguments = [argument for _, own in plan.supplied for argument in own]
-        function = self.arithmetic.bounded([plan.log_integrand, plan.inside, *arguments], self.symbols(1))
-        result = Estimate(np.empty(shape, self.arithmetic.zero.dtype), np.empty(shape))
+        plan, arithmetic, shape = self.plan, self.arithmetic, (len(positions), rows.size)
+        symbols = self.symbols(1)
+        function = arithmetic.bounded([plan.log_integrand, plan.inside], [*symbols, *plan.supplied.values()])
+        result = Estimate(np.empty(shape, arithmetic.zero.dtype), np.empty(shape))
         for part, columns, u in self._blocks(rows, positions):
-            (values, errors), inside, *points = function(*columns, self.arithmetic.position(u, bool(self.level.ends)))
-            outside = (doubles(inside.values) == 0) & (inside.errors < 0.25)
-            for supplied, own in plan.supplied:
-                given = [rounded(point) for point in points[: len(own)]]
-                extra, points = called(supplied, given), points[len(own) :]
-                outside = outside | (extra.values == -np.inf)
-                values, errors = values + extra.values, errors + extra.errors
-            if plan.inside != 1 or plan.supplied:
-                values = np.where(outside, -np.inf, values)
-                errors = np.where(outside, 0.0, np.where(inside.errors < 0.25, errors, np.inf))
+            columns.append(arithmetic.position(u, bool(self.level.ends)))
+            called = [
+                node.at([rounded(point) for point in arithmetic.bounded(node.args, symbols)(*columns)])
+                for node in plan.supplied
+            ]
+            (values, errors), inside = function(*columns, *map(arithmetic.column, called))
+            if plan.inside != 1 or called:
+                shut = (doubles(inside.values) == 0) & (inside.errors < 0.25)
+                shut = reduce(np.logical_or, (found.values == -np.inf for found in called), shut)
+                values = np.where(shut, -np.inf, values)
+                errors = np.where(shut, 0.0, np.where(inside.errors < 0.25, errors, np.inf))
             # Only an integral that diverges may say +inf.
             result.values[:, part] = np.where(doubles(values) == np.inf, np.nan, values)
             result.errors[:, part] = errors

@@ -10,7 +10,6 @@ import sympy as sp
 
 from birdsall.derive.errors import ModelError
 from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp
-from birdsall.numeric.quadrature.line.integrand import Array
 from birdsall.numeric.quadrature.plans.charts import Chart
 from birdsall.numeric.quadrature.plans.marks import STEPPED, Mark, collected, is_plain, marks_of
 from birdsall.numeric.quadrature.plans.supplied import Supplied
@@ -26,6 +25,7 @@ class Level:
 
     u: sp.Symbol
     value: sp.Expr  # the variable
+    position: sp.Expr  # the inverse, in which `u` stands for the variable
     marks: tuple[Mark, ...]
     ends: tuple[sp.Expr, ...]  # of a sum; an integral has none
     logarithmic: bool
@@ -34,17 +34,18 @@ class Level:
 
     def changed(self, change: Callable[[sp.Basic], sp.Basic]) -> Level:
         marks = tuple(replace(mark, where=change(mark.where)) for mark in self.marks)
-        return replace(self, value=change(self.value), marks=marks, ends=tuple(map(change, self.ends)))
+        value, position, *ends = map(change, (self.value, self.position, *self.ends))
+        return replace(self, value=value, position=position, marks=marks, ends=tuple(ends))
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """exp(offset) times the integral of exp(log_integrand + supplied) where `inside` is 1."""
+    """exp(offset) times the integral of exp(log_integrand) where `inside` is 1."""
 
     levels: tuple[Level, ...]
     log_integrand: sp.Expr
     inside: sp.Expr
-    supplied: tuple[tuple[Callable[..., Array], tuple[sp.Expr, ...]], ...]
+    supplied: dict[Supplied, sp.Symbol]  # the names that Python functions have in those two
     constants: dict[sp.Expr, sp.Symbol]  # whatever holds no variable is computed once for each record
     offset: sp.Expr
 
@@ -84,21 +85,20 @@ def _plan(log: sp.Expr, limits: tuple[Limit, ...]) -> Plan:
         )
     if log.has(LogIntegral, sp.DiracDelta):
         raise ModelError(f"the integral over {names} holds a point mass or an integral in a form with no rule")
-    log, inside, supplied = _separated(log, limits)
+    log, inside = _separated(log, limits)
     levels: list[Level] = []
     charted, gate = log, inside
     for depth in reversed(range(len(limits))):
-        chart, level = _level(log, inside, supplied, limits, depth)
+        chart, level = _level(log, inside, limits, depth)
         charted, gate = chart.pull(charted) + chart.log_jacobian, chart.pull(gate)
         levels = [level, *(inner.changed(chart.pull) for inner in levels)]
-    return _hoisted(levels, charted, gate, supplied, limits)
+    return _hoisted(levels, charted, gate)
 
 
-def _separated(log: sp.Expr, limits: Sequence[Limit]) -> tuple[sp.Expr, sp.Expr, list[Supplied]]:
-    """The finite part, the indicator of where the rest is not -oo, and the Python functions."""
+def _separated(log: sp.Expr, limits: Sequence[Limit]) -> tuple[sp.Expr, sp.Expr]:
+    """The finite part, and the indicator of where the rest is not -oo."""
     terms = sp.Add.make_args(log)
     gates = [term for term in terms if isinstance(term, sp.log) and isinstance(term.args[0], Indicator)]
-    supplied = [term for term in terms if isinstance(term, Supplied)]
     conditions = [gate.args[0].args[0] for gate in gates]
     for variable, low, high in limits:
         if variable.is_integer:
@@ -107,34 +107,36 @@ def _separated(log: sp.Expr, limits: Sequence[Limit]) -> tuple[sp.Expr, sp.Expr,
         elif not (low.is_infinite or high.is_infinite or (high - low).is_positive):
             conditions.append(sp.Lt(low, high, evaluate=False))
     inside = sp.Mul(*(Indicator(condition, evaluate=False) for condition in conditions))
-    return sp.Add(*(term for term in terms if term not in gates + supplied)), inside, supplied
+    return sp.Add(*(term for term in terms if term not in gates)), inside
 
 
 def _level(
-    log: sp.Expr, inside: sp.Expr, supplied: Sequence[Supplied], limits: Sequence[Limit], depth: int
+    log: sp.Expr, inside: sp.Expr, limits: Sequence[Limit], depth: int
 ) -> tuple[Chart, Level]:
     variable, low, high = limits[depth]
     whole, inner = bool(variable.is_integer), limits[depth + 1 :]
     chart = Chart(variable, *((-sp.oo, sp.oo) if whole else (low, high)), sp.Dummy(variable.name, real=True))
     terms = collected(log, [variable])
     found = marks_of(terms, [inside, *(end for _, *ends in inner for end in ends)], variable, chart.low, chart.high)
+    supplied = [node for node in log.atoms(Supplied) if node.has(variable)]
     for node in supplied:
-        places = node.marks[node.args.index(variable)] if variable in node.args else ()
-        found += [Mark(sp.Rational(place), kink=True) for place in places]
+        for argument, places in zip(node.args, node.marks, strict=False):
+            found += [Mark(sp.Rational(place), kink=True) for place in places if argument == variable]
     marks = tuple(
         replace(mark, where=chart.position(mark.where) if mark.solved else chart.pull(mark.where))
         for mark in found
-        if mark.where.free_symbols.isdisjoint(symbol for symbol, _, _ in inner)
+        if mark.where.free_symbols.isdisjoint(symbol for symbol, _, _ in inner) and not mark.where.has(Supplied)
     )
     plain = is_plain(terms, variable) and not supplied
     stepped = [node for node in log.atoms(*STEPPED, sp.Pow) if node.has(variable)]
     smooth = not supplied and all(node.is_Pow and not node.base.is_negative for node in stepped)
     ends = (sp.ceiling(low), sp.floor(high)) if whole else ()
-    return chart, Level(chart.u, chart.pull(variable), marks, ends, chart.logarithmic, plain, smooth)
+    both_ways = (chart.pull(variable), chart.position(chart.u))
+    return chart, Level(chart.u, *both_ways, marks, ends, chart.logarithmic, plain, smooth)
 
 
 def _hoisted(
-    levels: list[Level], log: sp.Expr, inside: sp.Expr, supplied: Sequence[Supplied], limits: Sequence[Limit]
+    levels: list[Level], log: sp.Expr, inside: sp.Expr
 ) -> Plan:
     variables = [level.u for level in levels]
     constants: dict[sp.Expr, sp.Symbol] = {}
@@ -155,13 +157,7 @@ def _hoisted(
     offset = terms.pop(sp.S.One, sp.S.Zero)
     # With the innermost variable's functions outermost, their coefficients are computed once for each line.
     by_line = collected(sp.Add(*(hoist(key) * hoist(value) for key, value in terms.items())), variables[-1:])
-    values = {variable: level.value for (variable, _, _), level in zip(limits, levels, strict=True)}
-    calls = tuple((node.function, tuple(hoist(part.xreplace(values)) for part in node.args)) for node in supplied)
-    return Plan(
-        tuple(level.changed(hoist) for level in levels),
-        sp.Add(*(key * value for key, value in by_line.items())),
-        hoist(inside),
-        calls,
-        constants,
-        offset,
-    )
+    both = sp.Tuple(sp.Add(*(key * value for key, value in by_line.items())), hoist(inside))
+    supplied = {node: sp.Dummy("supplied", real=True) for node in sp.ordered(both.atoms(Supplied))}
+    log, inside = both.xreplace(supplied)
+    return Plan(tuple(level.changed(hoist) for level in levels), log, inside, supplied, constants, offset)

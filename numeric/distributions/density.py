@@ -1,0 +1,50 @@
+"""A log density at given points, which is -inf outside its domains."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+import sympy as sp
+
+from birdsall.derive.errors import DataError
+from birdsall.derive.nodes import Indicator
+from birdsall.derive.records import Domains
+from birdsall.numeric.formulas.evaluate import evaluate
+from birdsall.numeric.quadrature.integrate import Inputs
+from birdsall.numeric.quadrature.line.integrand import Array
+from birdsall.numeric.quadrature.plans.supplied import with_supplied
+
+_POINT = sp.Dummy("point", real=True)  # the symbol itself claims the sign that is in question
+
+
+def is_inside(domains: Domains, points: Mapping[sp.Symbol, Array], inputs: Inputs) -> Array:
+    """Which of the points, given as flat arrays, lie in the domains."""
+    inside = np.logical_and.reduce([np.isfinite(values) for values in points.values()])
+    for symbol, domain in domains.items():
+        some = {key: values[inside] for key, values in {**points, _POINT: points[symbol]}.items()}
+        if inside.any():
+            within = evaluate(Indicator(domain.contains(_POINT)), {**inputs, **some}) == 1
+            inside[inside] = within & (not domain.integer or some[symbol] % 1 == 0)
+    return np.asarray(inside)
+
+
+def log_density_at(
+    formula: sp.Expr, domains: Domains, at: Mapping[sp.Symbol, Array], inputs: Inputs, tolerance: float
+) -> Array:
+    """The arrays in `at` broadcast."""
+    try:
+        arrays = np.broadcast_arrays(*(np.asarray(values, float) for values in at.values()))
+    except ValueError:
+        shapes = ", ".join(f"{symbol} has the shape {np.shape(values)}" for symbol, values in at.items())
+        raise DataError(f"the points do not line up: {shapes}") from None
+    points = {symbol: array.ravel() for symbol, array in zip(at, arrays, strict=True)}
+    for symbol, values in points.items():
+        if np.isnan(values).any():
+            raise DataError(f"{symbol} holds nan, where a density has no value")
+    inside = is_inside(domains, points, inputs)
+    values = np.full(inside.shape, -np.inf)
+    if inside.any():
+        formula, inputs, shut = with_supplied(formula, {**inputs, **{s: v[inside] for s, v in points.items()}})
+        values[inside] = np.where(shut, -np.inf, evaluate(formula, inputs, tolerance))
+    return values.reshape(arrays[0].shape)

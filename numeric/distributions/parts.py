@@ -1,0 +1,114 @@
+"""A joint density taken apart: into its point masses, and into the marginal of one variable."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import sympy as sp
+
+from birdsall.derive.algebra.separate import separate
+from birdsall.derive.algebra.signs import is_positive, larger, smaller
+from birdsall.derive.errors import ModelError
+from birdsall.derive.integrals.integrate import log_integral
+from birdsall.derive.integrals.pieces import Piece, at
+from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp
+from birdsall.derive.records import Domain, Domains
+from birdsall.derive.time_limit import TimeUp, time_limit
+from birdsall.numeric.quadrature.plans.supplied import Supplied
+
+SECONDS = 5.0  # for a closed form, after which the integral is taken numerically
+
+
+@dataclass(frozen=True)
+class Part:
+    """exp(log) is a density over `limits`. The other variables are `fixed`, as formulas in those."""
+
+    log: sp.Expr
+    limits: Domains
+    fixed: dict[sp.Symbol, sp.Expr]
+
+
+def parts_of(log: sp.Expr, limits: Domains, given: Domains, keep: sp.Symbol | None = None) -> list[Part]:
+    """The density as a sum of parts with no DiracDelta. If `keep` is fixed in a part, it is a constant."""
+    waiting, done = [Part(log, limits, {})], []
+    while waiting:
+        part = waiting.pop()
+        terms = [term for term in sp.Add.make_args(part.log) if term.has(sp.DiracDelta)]
+        if not terms:
+            done += [part] * (part.log != -sp.oo)
+        elif isinstance(terms[0], LogSumExp):
+            rest = part.log - terms[0]
+            waiting += [replace(part, log=rest + sp.log(weight) + log) for weight, log in terms[0].pairs]
+        else:
+            waiting.append(_pinned(part, terms[0], given, keep))
+    return done[::-1]
+
+
+def _pinned(part: Part, term: sp.Expr, given: Domains, keep: sp.Symbol | None) -> Part:
+    domains = {**given, **part.limits}
+    if isinstance(term, sp.log) and isinstance(term.args[0], sp.DiracDelta):
+        for variable in sorted(reversed(list(part.limits)), key=lambda symbol: symbol == keep):
+            line = separate(term.args[0].args[0], [variable], domains)
+            if set(line) - {1} == {variable}:
+                root = -line.get(sp.S.One, sp.S.Zero) / line[variable]
+                inside = replace(part.limits[variable], has_low=True, has_high=True).contains(root)
+                log = part.log - term - sp.log(sp.Abs(line[variable]))
+                log = at(Piece(sp.S.One, log), variable, root, domains).log + sp.log(Indicator(inside))
+                rule = {variable: root}
+                limits = {s: domain.xreplace(rule) for s, domain in part.limits.items() if s != variable}
+                fixed = {symbol: sp.S(value.xreplace(rule)) for symbol, value in part.fixed.items()}
+                return Part(-sp.oo if log.has(sp.zoo, sp.nan) else log, limits, fixed | rule)
+    raise ModelError(f"the point mass in {term} must be a factor DiracDelta(unknown - value)")
+
+
+def outermost(part: Part, variable: sp.Symbol, given: Domains) -> Part:
+    """The same region, with the variable's range first and free of the others."""
+    log, limits, domain = part.log, dict(part.limits), part.limits[variable]
+    del limits[variable]
+    ends = []
+    for sign, end, kind in ((1, domain.low, sp.Max), (-1, domain.high, sp.Min)):
+        waiting, kept = list(end.args) if isinstance(end, kind) else [end], [-sign * sp.oo]
+        while waiting:
+            end = waiting.pop()
+            other = next((symbol for symbol in reversed(limits) if end.has(symbol)), None)
+            if other is None:
+                kept.append(end)
+                continue
+            slope, old = end.diff(other), limits[other]
+            rises = is_positive(sign * slope, given)
+            if slope.has(*part.limits) or not (rises or is_positive(-sign * slope, given)):
+                log += sp.log(Indicator(sp.Ge(sign * variable, sign * end, evaluate=False)))
+                continue
+            # The bound on the variable becomes one on the other, whose own extreme then bounds the variable.
+            bound = (variable - end.xreplace({other: 0})) / slope
+            if rises:
+                limits[other] = replace(old, high=smaller(old.high, bound, given))
+            else:
+                limits[other] = replace(old, low=larger(old.low, bound, given))
+            extreme = old.low if rises else old.high
+            waiting += [] if extreme.is_infinite else [sp.S(end.xreplace({other: extreme}))]
+        ends.append(kind(*kept, *[0] * bool((sign * variable).is_nonnegative and len(kept) == 1)))
+    return Part(log, {variable: replace(domain, low=ends[0], high=ends[1]), **limits}, part.fixed)
+
+
+def integrated(log: sp.Expr, limits: Domains, given: Domains) -> sp.Expr:
+    """ln of the integral over `limits`: closed as far as the rules go."""
+    return _integrated(log, tuple(limits.items()), tuple(given.items())) if limits else log
+
+
+@lru_cache(maxsize=256)
+def _integrated(
+    log: sp.Expr, limits: tuple[tuple[sp.Symbol, Domain], ...], given: tuple[tuple[sp.Symbol, Domain], ...]
+) -> sp.Expr:
+    if not log.has(Supplied):
+        with suppress(TimeUp), time_limit(SECONDS):
+            return log_integral(log, dict(limits), dict(given)).log_value
+    return LogIntegral(log, *((symbol, domain.low, domain.high) for symbol, domain in limits))
+
+
+def first_marginal(part: Part, given: Domains) -> tuple[sp.Expr, sp.Symbol, Domain]:
+    """The log density of the part's outermost variable, the variable, and its range."""
+    (variable, domain), *inner = part.limits.items()
+    return integrated(part.log, dict(inner), {**given, variable: domain}), variable, domain
