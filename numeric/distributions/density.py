@@ -45,6 +45,8 @@ def log_density_at(
     inside = is_inside(domains, points, inputs)
     values = np.full(inside.shape, -np.inf)
     if inside.any():
-        formula, inputs, shut = with_supplied(formula, {**inputs, **{s: v[inside] for s, v in points.items()}})
+        formula, inputs, shut = with_supplied(
+            formula, {**inputs, **{s: v[inside] for s, v in points.items()}}
+        )
         values[inside] = np.where(shut, -np.inf, evaluate(formula, inputs, tolerance))
     return values.reshape(arrays[0].shape)

@@ -54,7 +54,9 @@ class Law:
             return None
         moments = []
         for power in range(1, order + 1):
-            moment = _moment(variable**power, self.log_density, *(tuple(d.items()) for d in (self.support, self.given)))
+            moment = _moment(
+                variable**power, self.log_density, *(tuple(d.items()) for d in (self.support, self.given))
+            )
             if isinstance(moment, sp.Piecewise) and moment.args[-1].expr in (sp.oo, sp.nan):
                 moment = moment.args[0 if evaluate(Indicator(moment.args[0].cond), self.inputs) else -1].expr
             if moment is None or moment is sp.nan:  # which side diverges is a matter for the marginal
@@ -89,7 +91,9 @@ class Law:
             total = sum(shares)
             chances, log_total = [float(share / total) for share in shares[: len(places)]], top + total.log()
         if not log_total.rad() <= self.tolerance:
-            raise AccuracyError(f"the density of {variable} could not be normalised; ask for a wider tolerance")
+            raise AccuracyError(
+                f"the density of {variable} could not be normalised; ask for a wider tolerance"
+            )
         rest = dict(curves=curves, log_total=log_total, inputs=self.inputs, tolerance=self.tolerance)
         return of_atoms(variable, places, chances, **rest)
 
@@ -98,7 +102,11 @@ class Law:
         if isinstance(log, LogIntegral):
             return log_integral(log, self.inputs, self.tolerance / 4)
         rough = enclose(log, self.inputs, 1e-3)
-        return enclose(log, self.inputs, self.tolerance / 4 / (1 + abs(float(rough)))) if rough.is_finite() else rough
+        return (
+            enclose(log, self.inputs, self.tolerance / 4 / (1 + abs(float(rough))))
+            if rough.is_finite()
+            else rough
+        )
 
     def sample(self, size: Any, generator: np.random.Generator) -> dict[sp.Symbol, Array]:
         return sample(self._kernel, self.support, self.inputs, size, generator, self.given)

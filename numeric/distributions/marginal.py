@@ -77,7 +77,9 @@ class Marginal:
             except DivergenceError:
                 return arb.pos_inf()
         if total.rad() > 4 * self.tolerance * total.mid():
-            raise AccuracyError(f"a moment of {x} is known only as {total.str(12)}; ask for a wider tolerance")
+            raise AccuracyError(
+                f"a moment of {x} is known only as {total.str(12)}; ask for a wider tolerance"
+            )
         return total
 
     def _step(self, centre: arb) -> tuple[arb, arb]:
@@ -116,7 +118,9 @@ class Marginal:
             for piece, limits in components(log, ((self.variable, domain.low, domain.high),)):
                 node = LogIntegral(piece, *limits)
                 if (share := float(self._share(node, {}))) > self.tolerance * least:
-                    tables.append((share, tabulate(node, self.inputs, self.tolerance, least), float(low), float(high)))
+                    tables.append(
+                        (share, tabulate(node, self.inputs, self.tolerance, least), float(low), float(high))
+                    )
         return tables
 
     def _shares(self, tables: Sequence[tuple[float, Table, float, float]], values: Array) -> Array:
@@ -147,7 +151,10 @@ class Marginal:
         tails = np.minimum(chances, 1 - chances)
         least = tails[tails > 0].min(initial=1.0)
         tables = self._usual_tables if least >= 1e-3 else self._tables(max(least, 1e-280))
-        lows, highs = (np.full(chances.shape, _ordinal(np.array(end)) + step) for end, step in zip(self.range, (-1, 0), strict=True))
+        lows, highs = (
+            np.full(chances.shape, _ordinal(np.array(end)) + step)
+            for end, step in zip(self.range, (-1, 0), strict=True)
+        )
         slack = _TIE if self.places.size or self.variable.is_integer else 0.0
         while (wide := lows + 1 < highs).any():
             middles = np.where(wide, (lows >> 1) + (highs >> 1) + (lows & highs & 1), highs)

@@ -87,7 +87,9 @@ class _Draws:
             return [slice(None)] * len(log_masses)
         total = LogSumExp.of((sp.S.One, mass) for mass in log_masses)
         shares = np.exp([self.values(mass - total, 1.0, TOLERANCE) for mass in log_masses])
-        choices = (generator.random(self.owners.size) >= np.cumsum(shares / shares.sum(axis=0), axis=0)[:-1]).sum(axis=0)
+        choices = (
+            generator.random(self.owners.size) >= np.cumsum(shares / shares.sum(axis=0), axis=0)[:-1]
+        ).sum(axis=0)
         return [choices == index for index in range(len(log_masses))]
 
 
@@ -112,7 +114,9 @@ def _of_part(part: Part, draws: _Draws, generator: np.random.Generator) -> dict[
                 values[chosen] = _of_piece(*piece, domain, some, generator)
         del limits[variable]
         draws = draws.knowing(variable, domain, values) if limits or part.fixed else draws
-    return results | {symbol: draws.values(value) for symbol, value in part.fixed.items() if draws.owners.size}
+    return results | {
+        symbol: draws.values(value) for symbol, value in part.fixed.items() if draws.owners.size
+    }
 
 
 def _log_mass(log: sp.Expr, limits: tuple[Limit, ...], domain: Domain, given: Domains) -> sp.Expr:
@@ -151,7 +155,10 @@ def _from_tables(node: LogIntegral, draws: _Draws, generator: np.random.Generato
     bounds = np.searchsorted(owners[order], np.arange(used.size + 1))
     for start in range(0, used.size, RECORDS):
         rows = used[start : start + RECORDS]
-        table, places = attempt(node, _taken(inputs, rows), TOLERANCE), order[bounds[start] : bounds[start + rows.size]]
+        table, places = (
+            attempt(node, _taken(inputs, rows), TOLERANCE),
+            order[bounds[start] : bounds[start + rows.size]],
+        )
         sound = table.errors <= TOLERANCE
         if (places := places[sound[owners[places] - start]]).size:
             with np.errstate(all="ignore"):

@@ -67,7 +67,9 @@ def standard(
     return next(_matches(log, variable, domain, dict(given)), None)
 
 
-def _matches(log: sp.Expr, x: sp.Symbol, domain: Domain, given: dict[sp.Symbol, Domain]) -> Iterator[Standard]:
+def _matches(
+    log: sp.Expr, x: sp.Symbol, domain: Domain, given: dict[sp.Symbol, Domain]
+) -> Iterator[Standard]:
     low, high, zero = domain.low, domain.high, sp.S.Zero
     y = sp.Dummy("y", integer=True, nonnegative=True) if domain.integer else sp.Dummy("y", positive=True)
 

@@ -29,7 +29,9 @@ def _choose(owners: Array, weights: Array, wanted: Array, generator: np.random.G
     reached = np.concatenate([[0.0], np.cumsum(shares)])
     firsts, lasts = (np.searchsorted(owners, np.arange(owners[-1] + 2), side) for side in ("left", "right"))
     targets = reached[firsts[wanted]] + generator.random(wanted.size)
-    return np.asarray(np.clip(np.searchsorted(reached, targets, "right") - 1, firsts[wanted], lasts[wanted] - 1))
+    return np.asarray(
+        np.clip(np.searchsorted(reached, targets, "right") - 1, firsts[wanted], lasts[wanted] - 1)
+    )
 
 
 class Curve:
@@ -89,7 +91,9 @@ class Steps:
             sides, rungs, _ = survey(line, rows, seeds(line, first_look(line)[0])[rows])
             logs, holders = masses(sides, rungs).values, sides.owners[rungs.sides]
             live = doubles(logs - largest(logs, holders, line.size)[holders]) > np.log(tolerance * least) - 12
-            self.errors[holders[live & (rungs.t == sides.ends[rungs.sides]) & sides.is_tail[rungs.sides]]] = np.inf
+            self.errors[holders[live & (rungs.t == sides.ends[rungs.sides]) & sides.is_tail[rungs.sides]]] = (
+                np.inf
+            )
             near = np.convolve(live, [1, 1, 1], "same") > 0
             places = np.floor(doubles(sides.positions(rungs.sides[near], rungs.t[near])))
             owners = np.concatenate([owners, *[holders[near]] * 3])
@@ -137,7 +141,9 @@ def _runs(owners: Array, edges: Array, pieces: float) -> tuple[Array, Array, Arr
 Table = Curve | Steps
 
 
-def attempt(node: LogIntegral, inputs: Inputs, tolerance: float, least: float = 1.0, bits: int = DOUBLE) -> Table:
+def attempt(
+    node: LogIntegral, inputs: Inputs, tolerance: float, least: float = 1.0, bits: int = DOUBLE
+) -> Table:
     """One pass, whose `errors` tell how it went. The integrand must not be a mixture; arrays must be flat."""
     with working(bits):
         ((records, _),) = prepared(node, inputs, tolerance, bits)

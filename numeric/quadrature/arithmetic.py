@@ -39,10 +39,14 @@ class Doubles:
         function = float_function(exprs, symbols)
         return lambda *columns: [Estimate(np.asarray(value), error) for value, error in function(*columns)]
 
-    def rough(self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol]) -> Callable[..., Sequence[Array]]:
+    def rough(
+        self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol]
+    ) -> Callable[..., Sequence[Array]]:
         return float_function(exprs, symbols).values
 
-    def columns(self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol], given: Sequence[Any]) -> list[Column]:
+    def columns(
+        self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol], given: Sequence[Any]
+    ) -> list[Column]:
         return list(self.bounded(exprs, symbols)(*given))
 
 
@@ -61,7 +65,9 @@ class Balls:
     def position(self, u: Array, whole: bool) -> Column:
         return np.asarray(_MIDPOINTS(u), object), _EXACT
 
-    def columns(self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol], given: Sequence[Any]) -> list[Column]:
+    def columns(
+        self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol], given: Sequence[Any]
+    ) -> list[Column]:
         arrays = [values for values, _ in given]
         self._left -= np.broadcast(_EXACT, *arrays[-8:]).size
         if self._left < 0:
@@ -78,11 +84,15 @@ class Balls:
     def bounded(self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol]) -> Function:
         def function(*given: Column) -> list[Estimate]:
             parts = (_SPLIT(balls) for balls, _ in self.columns(exprs, symbols, given))
-            return [Estimate(np.asarray(values, object), np.asarray(errors, float)) for values, errors in parts]
+            return [
+                Estimate(np.asarray(values, object), np.asarray(errors, float)) for values, errors in parts
+            ]
 
         return function
 
-    def rough(self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol]) -> Callable[..., Sequence[Array]]:
+    def rough(
+        self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol]
+    ) -> Callable[..., Sequence[Array]]:
         function = self.bounded(exprs, symbols)
         return lambda *given: [found.values for found in function(*given)]
 

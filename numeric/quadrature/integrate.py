@@ -109,7 +109,9 @@ def working(bits: int) -> Iterator[None]:
         yield
 
 
-def prepared(node: LogIntegral, inputs: Inputs, tolerance: float, bits: int) -> list[tuple[Records, Estimate]]:
+def prepared(
+    node: LogIntegral, inputs: Inputs, tolerance: float, bits: int
+) -> list[tuple[Records, Estimate]]:
     """Each component's records, and the logarithm of its constant factor. Arrays must be flat."""
     size = math.prod(shape := shape_of(inputs))
     first: Arithmetic = Doubles() if shape else Balls(max(bits, 256))
@@ -159,7 +161,9 @@ def flattened(inputs: Inputs, shape: tuple[int, ...]) -> dict[sp.Symbol, Any]:
         values, errors = (np.broadcast_to(x, shape).ravel() if np.ndim(x) else x for x in bounded(number))
         return values, errors
 
-    return {symbol: flat(number) if shape_of({symbol: number}) else number for symbol, number in inputs.items()}
+    return {
+        symbol: flat(number) if shape_of({symbol: number}) else number for symbol, number in inputs.items()
+    }
 
 
 def _of_arrays(node: LogIntegral, inputs: Inputs, tolerance: Array) -> tuple[Array, Array]:
@@ -171,6 +175,12 @@ def _of_arrays(node: LogIntegral, inputs: Inputs, tolerance: Array) -> tuple[Arr
         for records, offset in prepared(node, flattened(inputs, tolerance.shape), allowed.min(), DOUBLE):
             found = records.integral(allowed)
             parts.append(Estimate(found.values + offset.values, found.errors + offset.errors))
-        values, errors = parts[0] if len(parts) == 1 else log_sum(Estimate(*map(np.stack, zip(*parts, strict=True))))
-        errors = np.where(values < np.inf, errors + 2 * EPSILON * np.abs(np.nan_to_num(values, neginf=0)), np.inf)
-    return np.where(errors < np.inf, doubles(values), np.nan).reshape(tolerance.shape), errors.reshape(tolerance.shape)
+        values, errors = (
+            parts[0] if len(parts) == 1 else log_sum(Estimate(*map(np.stack, zip(*parts, strict=True))))
+        )
+        errors = np.where(
+            values < np.inf, errors + 2 * EPSILON * np.abs(np.nan_to_num(values, neginf=0)), np.inf
+        )
+    return np.where(errors < np.inf, doubles(values), np.nan).reshape(tolerance.shape), errors.reshape(
+        tolerance.shape
+    )

@@ -11,7 +11,15 @@ import sympy as sp
 
 from birdsall.numeric.quadrature.arithmetic import Arithmetic, Column, rounded
 from birdsall.numeric.quadrature.line.crossings import crossings
-from birdsall.numeric.quadrature.line.integrand import BLOCK, EPSILON, Array, Estimate, Line, doubles, is_known
+from birdsall.numeric.quadrature.line.integrand import (
+    BLOCK,
+    EPSILON,
+    Array,
+    Estimate,
+    Line,
+    doubles,
+    is_known,
+)
 from birdsall.numeric.quadrature.line.rule import integrate_line
 from birdsall.numeric.quadrature.line.sums import sum_line
 from birdsall.numeric.quadrature.plans.plan import Level, Plan
@@ -74,7 +82,10 @@ class Records:
             result.values[rows], result.errors[rows] = found
         # Adding the peak's height has rounded the answer.
         size = np.nan_to_num(np.abs(doubles(result.values)), posinf=0.0)
-        return Estimate(result.values, result.errors + 2 * self.arithmetic.resolution * size + EPSILON * np.minimum(size, 40))
+        return Estimate(
+            result.values,
+            result.errors + 2 * self.arithmetic.resolution * size + EPSILON * np.minimum(size, 40),
+        )
 
     def line(self, tolerance: Array) -> Line:
         """This level's integrand. `tolerance` is for the integrals inside it."""
@@ -115,7 +126,9 @@ class Records:
         width = max(1, BLOCK // max(1, len(positions)))
         parts = (slice(start, start + width) for start in range(0, rows.size * bool(len(positions)), width))
         shared = positions.shape[1] == 1
-        return [(p, list(self.only(rows[p]).columns), positions if shared else positions[:, p]) for p in parts]
+        return [
+            (p, list(self.only(rows[p]).columns), positions if shared else positions[:, p]) for p in parts
+        ]
 
     def integrand(self, rows: Array, positions: Array) -> Estimate:
         plan, arithmetic, shape = self.plan, self.arithmetic, (len(positions), rows.size)

@@ -1,99 +1,271 @@
-"""What is known of the unknowns after some data."""
+"""What is known of the unknowns after some data: Eq. 14 for a conjugate prior, and Eq. 26 for any other."""
 
 from __future__ import annotations
 
-import math
+import os
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import sympy as sp
 
 from birdsall.derive.errors import ModelError
-from birdsall.derive.nodes import Indicator
 from birdsall.derive.records import Domains, Formulas
+from birdsall.derive.shapes.complex_numbers import joined
 from birdsall.numeric.formulas.evaluate import evaluate
-from birdsall.numeric.primary.columns import read_columns
-from birdsall.numeric.primary.processor import Primary
 from birdsall.numeric.primary.state import State
+from birdsall.secondary import arguments, requirements
+from birdsall.secondary.identity import carried, require_same_model
 
 if TYPE_CHECKING:
     from birdsall.model import Model
+    from birdsall.numeric.distributions.law import Law, PointLaw
+    from birdsall.numeric.distributions.marginal import Marginal
+    from birdsall.numeric.primary.processor import Primary
+    from birdsall.secondary.sweep import Sweep
 
 
 class Posterior:
-    """A model and the statistics of the data so far. It is immutable, and computes only when asked."""
+    """A model and the statistics of the data so far. It is immutable, and computes only what is asked of it.
+
+    >>> from birdsall import Model
+    >>> keys = dict(density="r*exp(-r*x)", observed={"x": "(0, oo)"}, unknown={"r": "(0, oo)"})
+    >>> posterior = Model(**keys, prior="exp(-r)").fit({"x": [0.5, 2.5]})
+    >>> posterior.mean, posterior.variance
+    ({'r': 0.75}, {'r': 0.1875})
+    >>> round(posterior.with_prior("2/(pi*(1 + r**2))").quantile(0.5)["r"], 6)
+    0.701706
+    """
 
     def __init__(self, model: Model, primary: Primary, state: State, tolerance: float) -> None:
         self.model, self.primary, self.state, self.tolerance = model, primary, state, tolerance
 
-    @classmethod
-    def prior_of(cls, model: Model, tolerance: float = 1e-10) -> Posterior:
-        derivation = model.derivation
-        if derivation.factorisation is None or derivation.formulas is None:
-            raise ModelError(f"this model cannot be fitted: {derivation.reason}")
-        spec = derivation.spec
-        if missing := [symbol.name for symbol in spec.constants if symbol not in spec.values]:
-            raise ModelError(f"values: give a number for {', '.join(missing)}")
-        primary = Primary(derivation.factorisation.statistics, derivation.factorisation.rows, spec.values)
-        return cls(model, primary, primary.empty, tolerance)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.model, self.primary, self.state, self.tolerance)
 
-    def update(self, data: Any) -> Posterior:
-        return Posterior(self.model, self.primary, self.primary.add(self.state, data), self.tolerance)
+    def __repr__(self) -> str:
+        return f"<Posterior of {self.model.name} after {self.count} rows>"
 
-    def merge(self, other: Posterior) -> Posterior:
-        return Posterior(self.model, self.primary, self.state.merge(other.state), self.tolerance)
+    @staticmethod
+    def prior_of(model: Model, tolerance: float = 1e-10) -> Posterior:
+        """The posterior after no data."""
+        primary, kind = requirements.primary_of(model), Posterior
+        if not all(symbol.is_commutative for symbol in model.spec.domains):
+            from birdsall.array_posterior import ArrayPosterior as kind  # type: ignore[assignment]
+        return kind(model, primary, primary.empty, arguments.tolerance(tolerance))
+
+    @staticmethod
+    def load(model: Model, *paths: str | os.PathLike[str], tolerance: float = 1e-10) -> Posterior:
+        """The posterior from saved statistics, merged if there are several. Any prior may be the model's."""
+        from birdsall.secondary.store import load
+
+        prior = Posterior.prior_of(model, tolerance)
+        return prior.at(load(paths, {"model": model})["model"])
+
+    @staticmethod
+    def from_summary(model: Model, summary: Mapping[str, float], tolerance: float = 1e-10) -> Posterior:
+        """The posterior from figures such as {"n": 10, "mean(x)": 1.58, "sd(x)": 1.23}."""
+        from birdsall.secondary.summary import state_from
+
+        return Posterior.prior_of(model, tolerance).at(state_from(summary, model))
+
+    def at(self, state: State) -> Self:
+        """The same model with other statistics."""
+        return type(self)(self.model, self.primary, state, self.tolerance)
+
+    def update(self, data: Any) -> Self:
+        """The posterior after one more row, or many."""
+        return type(self)(self.model, self.primary, self.primary.add(self.state, data), self.tolerance)
+
+    def merge(self, other: Posterior) -> Self:
+        """The posterior after both records. The prior counts once."""
+        if not isinstance(other, Posterior):
+            raise ModelError(f"a posterior merges with another posterior, not with {type(other).__name__}")
+        if other.model is self.model:
+            return self.at(self.state.merge(other.state))
+        require_same_model(self.model, other.model)
+        return self.at(self.state.merge(carried(other.state, other.model, self.model)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the statistics, exactly. The file holds no prior."""
+        from birdsall.secondary.store import save
+
+        save(path, {"model": (self.model, self.state)})
+
+    def with_prior(self, prior: Any = None, **keys: Any) -> Posterior:
+        """The posterior from the same statistics under another prior (Eq. 26).
+
+        It is a formula, a frozen scipy.stats distribution, a log-density function or `Points`. The keys are
+        those of `Model.with_prior`.
+        """
+        from birdsall.secondary.priors import with_prior
+
+        model = with_prior(self.model, prior, **keys)
+        return Posterior.prior_of(model, self.tolerance).at(carried(self.state, self.model, model))
+
+    def sweep(self, grid: Mapping[str, Any] | None = None, /, **more: Any) -> Sweep:
+        """The evidence and the means at every combination of the given values of hyperparameters."""
+        from birdsall.secondary.sweep import sweep_posterior
+
+        return sweep_posterior(self, {**(grid or {}), **more})
 
     @property
-    def _formulas(self) -> Formulas:
+    def prior(self) -> Self:
+        return self.at(self.primary.empty)
+
+    @property
+    def count(self) -> int:
+        return self.state.count
+
+    @property
+    def undetermined(self) -> tuple[str, ...]:
+        """The statistics that a summary left open. Whatever needs one of them is refused."""
+        return tuple(item.name for item in requirements.open_statistics(self.state))
+
+    @property
+    def formulas(self) -> Formulas:
         assert self.model.derivation.formulas is not None
         return self.model.derivation.formulas
 
-    def _value(self, formula: sp.Basic, more: Any = (), floor: float = 1.0) -> Any:
-        inputs = {**self.model.derivation.spec.values, **self.state.values, **dict(more)}
-        return evaluate(self._formulas.inline(formula), inputs, self.tolerance, floor)
+    @property
+    def inputs(self) -> dict[sp.Symbol, Any]:
+        """A number for each constant and statistic in the formulas."""
+        return {**self.model.spec.values, **self.state.values}
+
+    def ready(self, formula: sp.Basic, what: str) -> Any:
+        """The formula written out, once it is clear that these statistics give it a meaning."""
+        formula = self.formulas.inline(formula)
+        requirements.require_determined(formula, self.state, what)
+        if not self._is_possible:
+            raise ModelError("no value of the unknowns that the prior allows could have produced these data")
+        return formula
 
     @cached_property
-    def hyper(self) -> dict[str, float]:
-        after = {step.before: step.after for step in self._formulas.update}
-        hyper = self.model.derivation.spec.hyper
-        return {symbol.name: self._value(after.get(symbol, symbol), floor=0.0) for symbol in hyper}
+    def _is_possible(self) -> bool:
+        return requirements.is_possible(self.model, self.state, self.inputs)
+
+    @property
+    def hyper(self) -> dict[str, Any]:
+        """The hyperparameters after the data. Under a prior that does not reproduce, they are the prior's."""
+        after = {step.before: step.after for step in self.formulas.update}
+        formulas = {s.name: self.formulas.inline(after.get(s, s)) for s in self.model.spec.hyper}
+        for name, formula in formulas.items():
+            requirements.require_determined(formula, self.state, f"the hyperparameter {name}")
+        return joined(
+            {name: evaluate(f, self.inputs, self.tolerance, floor=0.0) for name, f in formulas.items()}
+        )
 
     @cached_property
     def log_evidence(self) -> float:
-        if self._value(Indicator(self._formulas.proper_when)) != 1:
-            raise ModelError(f"the evidence diverges: it needs {self._formulas.proper_when}")
-        value = float(self._value(self._formulas.log_evidence))
-        if value == -math.inf:
-            raise ModelError("no value that the prior allows could have produced these data")
-        return value
-
-    def _on(self, formula: sp.Expr, domains: Domains, at: Any) -> Any:
-        columns = read_columns(at, [symbol.name for symbol in domains])
-        arrays = np.broadcast_arrays(*(np.asarray(column, float) for column in columns.values()))
-        points = {symbol: array.ravel() for symbol, array in zip(domains, arrays, strict=True)}
-        inside = np.ones(arrays[0].size, bool)
-        for symbol, domain in domains.items():
-            stand_in = sp.Dummy(real=True)
-            given = {key: value[inside] for key, value in {**points, stand_in: points[symbol]}.items()}
-            inside[inside] = self._value(Indicator(domain.contains(stand_in)), given) == 1
-            inside &= np.isfinite(points[symbol]) & ((points[symbol] % 1 == 0) | (not domain.integer))
-        values = np.full(inside.shape, -np.inf)
-        values[inside] = self._value(formula, {key: value[inside] for key, value in points.items()})
-        return values.reshape(arrays[0].shape)[()]
+        """ln f(X), by Eq. 15 or Eq. 35."""
+        formula = self.ready(self.formulas.log_evidence, "the evidence")
+        if self.count == 0 and self.model.spec.prior_key != "improper_prior":
+            return 0.0
+        return float(evaluate(formula, self.inputs, self.tolerance))
 
     def log_density(self, at: Any) -> Any:
-        return self._on(self._formulas.log_posterior, self._formulas.support, at)
+        """ln of the posterior density at points given by name. It is -inf outside the support."""
+        formula = self.ready(self.formulas.log_posterior, "the posterior")
+        support = {s: d.xreplace(self._written_out) for s, d in self.formulas.support.items()}
+        return self._log_at(formula, support, at) if support else 0.0
 
     def log_predictive(self, row: Any) -> Any:
-        return self._on(self._formulas.log_predictive, self.primary.rows, row)
+        """ln of the density of one more row. Arrays give it for each row by itself."""
+        formula = self.ready(self.formulas.log_predictive, "the predictive")
+        requirements.require_covariates(self.model.spec, row)
+        return self._log_at(formula, self.primary.rows, row)
 
     @cached_property
-    def mean(self) -> dict[str, float]:
-        from birdsall.derive.integrals.integrate import expectation
+    def _written_out(self) -> dict[sp.Symbol, sp.Expr]:
+        return {step.after: self.formulas.inline(step.after) for step in self.formulas.update}
 
-        formulas, spec = self._formulas, self.model.derivation.spec
-        given = dict(spec.constants)
-        given |= {step.after: spec.hyper[step.before] for step in formulas.update}
-        means = {u: expectation(u, formulas.log_posterior, formulas.support, given) for u in spec.unknown}
-        return {u.name: math.nan if mean is None else self._value(mean, floor=0.0) for u, mean in means.items()}
+    def _log_at(self, formula: sp.Expr, domains: Domains, at: Any) -> Any:
+        from birdsall.numeric.distributions.density import log_density_at
+
+        return _plain(
+            log_density_at(formula, domains, arguments.points(at, domains), self.inputs, self.tolerance)
+        )
+
+    @cached_property
+    def _law(self) -> Law | PointLaw:
+        from birdsall.secondary.laws import law_of
+
+        self.ready(self.formulas.log_posterior, "the posterior")
+        return law_of(self.model, self.state, self.tolerance)
+
+    def _each(self, summary: Callable[[sp.Symbol], Any]) -> dict[str, Any]:
+        return {symbol.name: summary(symbol) for symbol in self.model.spec.unknown}
+
+    def _marginal(self, name: str) -> Marginal:
+        return self._law.marginal(arguments.named(name, self.model.spec.unknown, "an unknown"))
+
+    @cached_property
+    def _moments(self) -> dict[int, dict[str, Any]]:
+        return {}
+
+    def _moment(self, order: int) -> dict[str, Any]:
+        if order not in self._moments:
+            self._moments[order] = self._each(self._law.mean if order == 1 else self._law.variance)
+        return self._moments[order]
+
+    @property
+    def mean(self) -> dict[str, Any]:
+        """By unknown. It is +-inf where one tail is too heavy, and nan where both are."""
+        return joined(self._moment(1))
+
+    @property
+    def variance(self) -> dict[str, Any]:
+        """By unknown. It is inf where a tail is too heavy, and nan where the mean is nan."""
+        return joined(self._moment(2), 1)
+
+    @property
+    def sd(self) -> dict[str, Any]:
+        return {name: value**0.5 for name, value in self.variance.items()}
+
+    def quantile(self, chance: Any) -> dict[str, Any]:
+        """For each unknown, the least value at which its distribution function reaches the chance."""
+        chances = arguments.chances(chance)
+        return self._each(
+            lambda s: _plain(self._marginal(s.name).quantile(chances.ravel()).reshape(chances.shape))
+        )
+
+    def interval(self, mass: float = 0.95) -> dict[str, tuple[Any, Any]]:
+        """For each unknown, the credible interval with equal tails that holds at least this mass."""
+        tail = (1 - arguments.chances(mass)) / 2
+        return {
+            name: (_plain(low), _plain(high)) for name, (low, high) in self.quantile([tail, 1 - tail]).items()
+        }
+
+    def cdf(self, name: str, value: Any) -> Any:
+        """The probability that an unknown is at most the value."""
+        values = arguments.numbers(name, value)
+        return _plain(self._marginal(name).cdf(values.ravel()).reshape(values.shape))
+
+    def log_marginal(self, name: str, value: Any) -> Any:
+        """ln of one unknown's density, with the others integrated out. Point masses beside it are left out."""
+        values = arguments.numbers(name, value)
+        return _plain(self._marginal(name).log_density(values))
+
+    @property
+    def point_masses(self) -> dict[str, dict[float, float]]:
+        """For each unknown, the values that the prior singles out, and their probabilities."""
+        marginals = self._each(self._law.marginal)
+        return {
+            name: dict(zip(m.places.tolist(), m.chances.tolist(), strict=True))
+            for name, m in marginals.items()
+        }
+
+    def sample(self, size: Any, seed: Any = None) -> dict[str, Any]:
+        """Independent draws of the unknowns together. The same seed gives the same draws."""
+        draws = self._law.sample(arguments.shape(size), arguments.generator(seed))
+        return joined({symbol.name: _whole(draws[symbol], symbol) for symbol in self.model.spec.unknown})
+
+
+def _plain(array: Any) -> Any:
+    return array if np.ndim(array) else float(array)
+
+
+def _whole(draws: Any, symbol: sp.Symbol) -> Any:
+    fits = symbol.is_integer and np.abs(draws).max(initial=0) < 2**63
+    return draws.astype(np.int64) if fits else draws

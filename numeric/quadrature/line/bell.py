@@ -7,7 +7,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from birdsall.numeric.quadrature.line.integrand import BLOCK, ROUNDING, Array, Estimate, Line, doubles, is_known
+from birdsall.numeric.quadrature.line.integrand import (
+    BLOCK,
+    ROUNDING,
+    Array,
+    Estimate,
+    Line,
+    doubles,
+    is_known,
+)
 from birdsall.numeric.quadrature.line.peaks import Peaks
 
 STRETCH, STEP, HALVINGS = 4.5, 0.25, 2

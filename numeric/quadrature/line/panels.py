@@ -128,7 +128,9 @@ def _refined(
         so_far = totals + np.bincount(owners, sums, line.size)
         split = doubt > np.maximum(np.minimum(tolerance, 1e-3)[owners] * so_far[owners] / 64, noise)
         split &= depth < np.where(blind, MOST_BLIND_HALVINGS, MOST_HALVINGS)
-        split &= (np.bincount(owners)[owners] < MOST_PANELS) & (np.bincount(owners, blind & split)[owners] < 6)
+        split &= (np.bincount(owners)[owners] < MOST_PANELS) & (
+            np.bincount(owners, blind & split)[owners] < 6
+        )
         kept = ~split
         totals += np.bincount(owners[kept], sums[kept], line.size)
         errors += np.bincount(owners[kept], (doubt + noise)[kept], line.size)

@@ -40,7 +40,9 @@ def highest_peak(line: Line, marks: Array, at_marks: Array) -> tuple[Peaks, Arra
         positions = np.concatenate([np.broadcast_to(scan, (len(scan), left.size)), marks[:, left]])
         tried, columns = np.concatenate([heights[:, left], at_marks[:, left]]), np.arange(left.size)
         chosen = _bracket(doubles(positions), tried, 0, len(scan) - 1)
-        for part, found in zip(peaks, climb(line, left, positions[chosen, columns], tried[chosen, columns]), strict=True):
+        for part, found in zip(
+            peaks, climb(line, left, positions[chosen, columns], tried[chosen, columns]), strict=True
+        ):
             part[left] = found
 
     # A fall on the way to the peak, or a rise after it, is the foot of another.
@@ -56,15 +58,23 @@ def _by_parabolas(line: Line, positions: Array, heights: Array) -> Peaks:
     peaks = Peaks(positions.copy(), heights.copy(), np.full(line.size, np.nan))
     active = np.flatnonzero(doubles(heights) > -np.inf) if line.plain else np.arange(0)
     positions, heights = positions[active], heights[active]
-    spans = np.full(active.size, 0.25) if line.logarithmic else np.abs(doubles(positions)) / 16 + 0.25 * (positions == 0)
+    spans = (
+        np.full(active.size, 0.25)
+        if line.logarithmic
+        else np.abs(doubles(positions)) / 16 + 0.25 * (positions == 0)
+    )
     for _ in range(MOST_PARABOLAS):
         if not active.size:
             break
         tried = line.rough(active, positions + np.array([[-1.0], [0.0], [1.0]]) * spans)
         left, right = doubles(tried[1] - tried[::2])
         widths, steps = spans / np.sqrt(left + right), (left - right) / (left + right) * spans / 2
-        moved = positions + np.where(widths < spans / 8, 0.0, steps)  # too wide a parabola misplaces its vertex
-        done = (np.abs(steps) < widths) & (widths < 2 * spans) & (spans < 2 * widths) & (tried[1] > heights - 1)
+        moved = positions + np.where(
+            widths < spans / 8, 0.0, steps
+        )  # too wide a parabola misplaces its vertex
+        done = (
+            (np.abs(steps) < widths) & (widths < 2 * spans) & (spans < 2 * widths) & (tried[1] > heights - 1)
+        )
         for part, found in zip(peaks, (moved, tried[1] + (steps / widths) ** 2 / 2, widths), strict=True):
             part[active[done]] = found[done]
         going = ~done & (widths > 0) & (widths < np.inf)

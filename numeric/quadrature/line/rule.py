@@ -18,7 +18,9 @@ def integrate_line(line: Line, tolerance: Array) -> Estimate:
         rows, found = bell(line, peaks, alone, at_marks, tolerance)
         result.values[rows], result.errors[rows], waiting[rows] = *found, False
     if (rows := np.flatnonzero(waiting)).size:
-        result.values[rows], result.errors[rows] = by_panels(line, rows, seeds(line, peaks)[rows], tolerance)[0]
+        result.values[rows], result.errors[rows] = by_panels(line, rows, seeds(line, peaks)[rows], tolerance)[
+            0
+        ]
     return result
 
 

@@ -72,7 +72,9 @@ def _by_windows(line: Line, tolerance: Array) -> Estimate:
         share = np.log(-np.expm1(np.minimum(log_outside(rows, positions, centre), 0)))
         values, errors = line.bounded(rows, positions)
         values = values + (share + log_rest(rows, positions, centres[:index]))
-        parts.append(Estimate(np.where(share > -np.inf, values, -np.inf), np.where(share > -np.inf, errors, 0)))
+        parts.append(
+            Estimate(np.where(share > -np.inf, values, -np.inf), np.where(share > -np.inf, errors, 0))
+        )
     return log_sum(Estimate(*(np.concatenate(side) for side in zip(*parts, strict=True))))
 
 

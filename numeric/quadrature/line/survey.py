@@ -96,7 +96,9 @@ def _widths(line: Line, owners: Array, starts: Array, signs: Array, least: Array
     while span.max() > 0.7:
         span = span / 4
         tried = line.rough(owners, starts + signs * np.exp(low + span * np.array([[1], [2], [3]])))
-        level = (np.abs(doubles(tried - base)) <= 1) | ((doubles(tried) == -np.inf) & (doubles(base) == -np.inf))
+        level = (np.abs(doubles(tried - base)) <= 1) | (
+            (doubles(tried) == -np.inf) & (doubles(base) == -np.inf)
+        )
         low = low + span * np.cumprod(level, axis=0).sum(axis=0)
     return np.asarray(np.exp(low + span / 2))
 

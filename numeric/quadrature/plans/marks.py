@@ -39,7 +39,9 @@ def collected(expr: sp.Expr, variables: Collection[sp.Symbol]) -> Terms:
     return {function: coefficient for function, coefficient in terms.items() if coefficient != 0}
 
 
-def marks_of(terms: Terms, others: Collection[sp.Basic], variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> list[Mark]:
+def marks_of(
+    terms: Terms, others: Collection[sp.Basic], variable: sp.Symbol, low: sp.Expr, high: sp.Expr
+) -> list[Mark]:
     """The marks of a sum of terms, and of the conditions and limits that go with it."""
     marks = []
     bare = [function for function in terms if function.as_base_exp()[0] == variable]
@@ -54,7 +56,11 @@ def marks_of(terms: Terms, others: Collection[sp.Basic], variable: sp.Symbol, lo
     # The likelihood and the prior may each have a peak, and either can hide the other from a search.
     no_data = dict.fromkeys(sp.Tuple(*terms.values()).atoms(Statistic), sp.S.Zero)
     prior = {key: value.xreplace(no_data) for key, value in terms.items() if key.has(variable)}
-    prior = {key: value for key, value in prior.items() if value != 0 and not (key * value).has(Statistic, sp.nan, sp.zoo)}
+    prior = {
+        key: value
+        for key, value in prior.items()
+        if value != 0 and not (key * value).has(Statistic, sp.nan, sp.zoo)
+    }
     data = _of_the_data(terms, variable)
     for part in (data, {} if prior.keys() <= data.keys() else prior):
         marks += [Mark(root, guess=True) for root in _balances(part, variable)]
@@ -138,7 +144,11 @@ def _undone(expr: sp.Expr, value: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]
         values = [_INVERSES[expr.func](value)]
     else:
         return None
-    parts = [_undone(inner, item, variable) for item in dict.fromkeys(values) if not item.is_negative or not inner.is_nonnegative]
+    parts = [
+        _undone(inner, item, variable)
+        for item in dict.fromkeys(values)
+        if not item.is_negative or not inner.is_nonnegative
+    ]
     return None if None in parts else [root for part in parts for root in part or ()]
 
 
@@ -148,7 +158,9 @@ def _of_the_data(terms: Terms, variable: sp.Symbol) -> Terms:
 
 def _balances(data: Terms, variable: sp.Symbol) -> list[sp.Expr]:
     """Where the slopes of two of a few terms cancel: the likely peaks of their sum."""
-    if len(data) > 3 or any(key.has(sp.loggamma, sp.Abs, Indicator) or key.count(variable) > 1 for key in data):
+    if len(data) > 3 or any(
+        key.has(sp.loggamma, sp.Abs, Indicator) or key.count(variable) > 1 for key in data
+    ):
         return []
     peaks = []
     for (first, one), (second, other) in combinations(data.items(), 2):

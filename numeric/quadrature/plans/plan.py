@@ -84,7 +84,9 @@ def _plan(log: sp.Expr, limits: tuple[Limit, ...]) -> Plan:
             " give some of these unknowns a conjugate prior, or fix them"
         )
     if log.has(LogIntegral, sp.DiracDelta):
-        raise ModelError(f"the integral over {names} holds a point mass or an integral in a form with no rule")
+        raise ModelError(
+            f"the integral over {names} holds a point mass or an integral in a form with no rule"
+        )
     log, inside = _separated(log, limits)
     levels: list[Level] = []
     charted, gate = log, inside
@@ -110,14 +112,14 @@ def _separated(log: sp.Expr, limits: Sequence[Limit]) -> tuple[sp.Expr, sp.Expr]
     return sp.Add(*(term for term in terms if term not in gates)), inside
 
 
-def _level(
-    log: sp.Expr, inside: sp.Expr, limits: Sequence[Limit], depth: int
-) -> tuple[Chart, Level]:
+def _level(log: sp.Expr, inside: sp.Expr, limits: Sequence[Limit], depth: int) -> tuple[Chart, Level]:
     variable, low, high = limits[depth]
     whole, inner = bool(variable.is_integer), limits[depth + 1 :]
     chart = Chart(variable, *((-sp.oo, sp.oo) if whole else (low, high)), sp.Dummy(variable.name, real=True))
     terms = collected(log, [variable])
-    found = marks_of(terms, [inside, *(end for _, *ends in inner for end in ends)], variable, chart.low, chart.high)
+    found = marks_of(
+        terms, [inside, *(end for _, *ends in inner for end in ends)], variable, chart.low, chart.high
+    )
     supplied = [node for node in log.atoms(Supplied) if node.has(variable)]
     for node in supplied:
         for argument, places in zip(node.args, node.marks, strict=False):
@@ -125,7 +127,8 @@ def _level(
     marks = tuple(
         replace(mark, where=chart.position(mark.where) if mark.solved else chart.pull(mark.where))
         for mark in found
-        if mark.where.free_symbols.isdisjoint(symbol for symbol, _, _ in inner) and not mark.where.has(Supplied)
+        if mark.where.free_symbols.isdisjoint(symbol for symbol, _, _ in inner)
+        and not mark.where.has(Supplied)
     )
     plain = is_plain(terms, variable) and not supplied
     stepped = [node for node in log.atoms(*STEPPED, sp.Pow) if node.has(variable)]
@@ -135,9 +138,7 @@ def _level(
     return chart, Level(chart.u, *both_ways, marks, ends, chart.logarithmic, plain, smooth)
 
 
-def _hoisted(
-    levels: list[Level], log: sp.Expr, inside: sp.Expr
-) -> Plan:
+def _hoisted(levels: list[Level], log: sp.Expr, inside: sp.Expr) -> Plan:
     variables = [level.u for level in levels]
     constants: dict[sp.Expr, sp.Symbol] = {}
 

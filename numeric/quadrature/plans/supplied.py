@@ -42,13 +42,17 @@ class Supplied(sp.Function):
             return Estimate(values, np.zeros(values.shape))
         errors = 8 * EPSILON * (1 + np.abs(values))
         for index, (_, error) in enumerate(arguments):
-            moved = ([*points[:index], points[index] + step, *points[index + 1 :]] for step in (-error, error))
+            moved = (
+                [*points[:index], points[index] + step, *points[index + 1 :]] for step in (-error, error)
+            )
             # Beside a jump one of the two steps may cross it.
             errors += np.fmin(*(np.abs(cls.function(*other) - values) for other in moved))
         return Estimate(values, np.where(values == -np.inf, 0.0, np.where(errors >= 0, errors, np.inf)))
 
 
-def with_supplied(expr: sp.Expr, inputs: Mapping[sp.Symbol, Any]) -> tuple[sp.Expr, dict[sp.Symbol, Any], Any]:
+def with_supplied(
+    expr: sp.Expr, inputs: Mapping[sp.Symbol, Any]
+) -> tuple[sp.Expr, dict[sp.Symbol, Any], Any]:
     """The formula with each function of the inputs made an input itself, and where one of them is -inf."""
     inputs, shut = dict(inputs), np.False_
     for index, node in enumerate(sp.ordered(expr.atoms(Supplied))):
