@@ -12,7 +12,7 @@ from birdsall.derive.errors import ModelError
 from birdsall.derive.nodes import Indicator, LogIntegral, Statistic
 from birdsall.derive.printing import text
 from birdsall.derive.records import Derivation, Domains, Factorisation, Formulas, Ratio, Spec, Update
-from birdsall.derive.shapes.nodes import has_arrays
+from birdsall.derive.shapes.components import in_components
 from birdsall.derive.stages.ratio import likelihood_ratio
 from birdsall.derive.statistics import statistic, statistics_in
 
@@ -72,6 +72,7 @@ class Vector:
 
 def kernel_of(model: Derivation, noise: Derivation | None = None) -> Kernel:
     """The kernel of one model, or of a signal model against a noise model."""
+    model, noise = in_components(model), noise and in_components(noise)
     for derivation in filter(None, (model, noise)):
         _require_closed_form(derivation)
     if noise is None:
@@ -102,11 +103,6 @@ def _require_closed_form(derivation: Derivation) -> None:
     used = sp.Tuple(
         formulas.log_evidence, formulas.log_predictive, *terms, *(s.value for s in formulas.update)
     )
-    if any(map(has_arrays, (*used, *spec.domains))):
-        raise NotExportable(
-            f"{spec.name} has vectors, matrices or complex numbers, and the targets hold real scalars only;"
-            " write a model of small fixed size with one name for each component"
-        )
     if integrals := sorted(map(text, used.atoms(LogIntegral))):
         raise NotExportable(
             f"the evidence of {spec.name} needs a numerical integral, which an export cannot bound:"

@@ -24,7 +24,6 @@ _BLOCK = 1 << 14  # elements at a time: the temporaries stay in the cache
 _INTEGRAL_TRIALS = 4
 _ROUNDING = 2.0**-53
 _SMALLEST = arb(2) ** -1074
-_has_arrays = lru_cache(maxsize=1024)(has_arrays)
 
 
 def evaluate(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: float = 1.0) -> Any:
@@ -35,7 +34,7 @@ def evaluate(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: fl
     345.38776395
     """
     expr = sp.S(expr)
-    if _has_arrays(expr):
+    if has_arrays(expr):
         from birdsall.numeric.shapes.evaluate import evaluate_arrays
 
         return evaluate_arrays(expr, inputs, tolerance, floor)
