@@ -1,0 +1,73 @@
+"""Quantiles at standard normal deviates z, for the rows of the table of integrals that have quick ones.
+
+Each takes the row's parameters by name, and its ends as `low` and `high`.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Array = NDArray[Any]
+
+FARTHEST = 8.0  # deviates are clipped here, where the normal distribution function is still below 1
+_CELLS = 1 << 13
+
+
+def _by_nearer_tail(z: Array, lower: Callable[..., Any], upper: Callable[..., Any], *shapes: Any) -> Array:
+    z, *spread = np.broadcast_arrays(z, *shapes)
+    result = np.empty(z.shape)
+    for inverse, side in ((lower, z <= 0), (upper, z > 0)):
+        result[side] = inverse(*(shape[side] for shape in spread), special.ndtr(-np.abs(z[side])))
+    return result
+
+
+@lru_cache(maxsize=32)
+def _gamma_table(shape: float) -> tuple[Array, Array]:
+    z = np.linspace(-FARTHEST, FARTHEST, _CELLS + 1)
+    logs = np.log(_by_nearer_tail(z, special.gammaincinv, special.gammainccinv, shape))
+    return logs, np.append(np.diff(logs), 0.0)
+
+
+def _gamma(z: Array, shape: Any) -> Array:
+    if np.ndim(shape) or shape < 0.1:
+        return _by_nearer_tail(z, special.gammaincinv, special.gammainccinv, shape)
+    # The logarithm is so nearly straight in z that a table gives it to 5e-6, at a thirtieth of the cost.
+    logs, slopes = _gamma_table(float(shape))
+    place = (z + FARTHEST) * (_CELLS / (2 * FARTHEST))
+    cell = place.astype(np.intp)
+    place -= cell
+    place *= slopes.take(cell)
+    place += logs.take(cell)
+    return np.exp(place, out=place)
+
+
+def _beta(z: Array, a: Any, b: Any) -> Array:
+    return _by_nearer_tail(z, special.betaincinv, special.betainccinv, a, b)
+
+
+def _counts(name: str, z: Array, *parameters: Any) -> Any:
+    from scipy import stats
+
+    return getattr(stats, name).ppf(special.ndtr(z), *parameters)
+
+
+QUANTILES: Mapping[str, Callable[..., Any]] = {
+    "uniform": lambda z, low, high: low + (high - low) * special.ndtr(z),
+    "log-uniform": lambda z, low, high: low * (high / low) ** special.ndtr(z),
+    "power law": lambda z, a, high: high * np.exp(special.log_ndtr(z) / a),
+    "Pareto": lambda z, a, low: low * np.exp(-special.log_ndtr(-z) / a),
+    "exponential": lambda z, b, low: low + _gamma(z, 1.0) / b,
+    "gamma": lambda z, a, b: _gamma(z, a) / b,
+    "beta": _beta,
+    "beta prime": lambda z, a, b: _beta(z, a, b) / _beta(-z, b, a),
+    "normal": lambda z, k, m: m + z / np.sqrt(k),
+    "discrete uniform": lambda z, low, high: np.minimum(low + (high - low + 1) * special.ndtr(z) // 1, high),
+    "geometric": lambda z, b, low: low + np.floor(-special.log_ndtr(-z) / b),
+    "Poisson": lambda z, m: _counts("poisson", z, np.exp(m)),
+    "binomial": lambda z, m, high: _counts("binom", z, high, special.expit(m)),
+    "negative binomial": lambda z, b, r: _counts("nbinom", z, r, -np.expm1(-b)),
+}
