@@ -13,12 +13,19 @@ from scipy.special import ndtri, ndtri_exp
 from birdsall.derive.errors import AccuracyError, ModelError
 from birdsall.numeric.detection import sums
 from birdsall.numeric.detection.arrays import Floats
+from birdsall.numeric.detection.cases.arguments import (
+    Values,
+    count,
+    numbers,
+    operating_point,
+    plain,
+    shape_of,
+)
+from birdsall.numeric.detection.cases.case import Case
+from birdsall.numeric.detection.cases.energy import Broadband, UnknownPhase
+from birdsall.numeric.detection.cases.known import KnownSignal
 from birdsall.numeric.detection.gamma import log_0f1
 from birdsall.numeric.detection.near_chance import is_near_chance
-from birdsall.signals.arguments import Values, count, numbers, operating_point, plain, shape_of
-from birdsall.signals.case import Case
-from birdsall.signals.energy import Broadband, UnknownPhase
-from birdsall.signals.known import KnownSignal
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtr, ndtri
 
 from birdsall.numeric.detection.arrays import Floats
+from birdsall.numeric.detection.cases.arguments import Values, operating_point, plain
+from birdsall.numeric.detection.cases.case import Case
 from birdsall.numeric.detection.near_chance import refined
-from birdsall.signals.arguments import Values, operating_point, plain
-from birdsall.signals.case import Case
 
 
 @dataclass(frozen=True, eq=False)

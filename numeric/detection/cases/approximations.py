@@ -3,8 +3,16 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from birdsall.signals.arguments import Values, count, numbers, plain, probability, shape_of, strength
-from birdsall.signals.known import KnownSignal
+from birdsall.numeric.detection.cases.arguments import (
+    Values,
+    count,
+    numbers,
+    plain,
+    probability,
+    shape_of,
+    strength,
+)
+from birdsall.numeric.detection.cases.known import KnownSignal
 
 
 def noise_like_index(n: ArrayLike, snr: ArrayLike) -> Values:

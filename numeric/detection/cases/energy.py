@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from birdsall.derive.errors import AccuracyError
 from birdsall.numeric.detection import gamma
 from birdsall.numeric.detection.arrays import Floats
+from birdsall.numeric.detection.cases.arguments import Values, count, operating_point, plain
+from birdsall.numeric.detection.cases.case import Case
 from birdsall.numeric.detection.contour import LARGEST, deviance
 from birdsall.numeric.detection.gamma import LOWER, UPPER, Level
 from birdsall.numeric.detection.near_chance import refined
-from birdsall.signals.arguments import Values, count, operating_point, plain
-from birdsall.signals.case import Case
 
 
 def _false_alarms(m: ArrayLike, level: Level, size: Floats) -> Floats:

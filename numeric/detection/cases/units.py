@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from birdsall.signals.arguments import Values, numbers, plain, real, strength
+from birdsall.numeric.detection.cases.arguments import Values, numbers, plain, real, strength
 
 
 def to_db(d: ArrayLike) -> Values:

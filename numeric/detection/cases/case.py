@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from birdsall.numeric.detection.arrays import Floats
-from birdsall.signals.arguments import (
+from birdsall.numeric.detection.cases.arguments import (
     MOST_SAMPLES,
     Values,
     count,
@@ -22,7 +22,7 @@ from birdsall.signals.arguments import (
     shape_of,
     strength,
 )
-from birdsall.signals.units import to_db, to_dprime
+from birdsall.numeric.detection.cases.units import to_db, to_dprime
 
 if TYPE_CHECKING:
     from birdsall.derive.detection.record import CaseFormulas

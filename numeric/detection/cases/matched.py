@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from birdsall.derive.errors import AccuracyError, DataError, ModelError
-from birdsall.signals.arguments import Values, numbers, plain
-from birdsall.signals.known import KnownSignal
+from birdsall.numeric.detection.cases.arguments import Values, numbers, plain
+from birdsall.numeric.detection.cases.known import KnownSignal
 
 Samples = NDArray[Any]
 
