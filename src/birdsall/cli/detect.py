@@ -3,36 +3,147 @@
 from __future__ import annotations
 
 import argparse
-from typing import Any
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import birdsall
-from birdsall.cli.frame.data import account, add_data, read_files, request_for
-from birdsall.cli.frame.models import add_pair, pair_from
-from birdsall.cli.frame.options import Subparsers, UsageError, add_command, add_json, add_tolerance
-from birdsall.cli.frame.output import print_json
+from birdsall.cli.frame.data import add_data, read_files, request_for
+from birdsall.cli.frame.deciding import add_decision, check_decision, decisions_for, explained
+from birdsall.cli.frame.models import add_pair, hypotheses_with, pair_from
+from birdsall.cli.frame.options import Subparsers, UsageError, add_command, add_json, add_plot, add_tolerance
+from birdsall.cli.frame.output import print_json, shown, table_of
+from birdsall.cli.frame.stored import add_stored, check_stored, sources_json, sources_text
+
+if TYPE_CHECKING:
+    from birdsall.cli.frame.following import Record
+    from birdsall.detector import Detector
+    from birdsall.files.datafile import Chunk
+
+_EXAMPLES = """
+    birdsall detect signal.toml noise.toml data.csv --column x=hours
+    birdsall detect signal.toml noise.toml data.csv --pfa 1e-6
+    birdsall detect signal.toml noise.toml data.csv --sequential --pfa 0.01 --miss 0.05 --plot path.png
+    birdsall detect signal.toml noise.toml --resume data.state --sweep signal.a=0.1:10:30:log
+"""
+_TITLES = {
+    "rows": "rows",
+    "log_lr": "ln ℓ",
+    "posterior_probability": "P(signal)",
+    "threshold": "threshold",
+    "decision": "decision",
+}
 
 
 def add_parser(subparsers: Subparsers) -> None:
-    parser = add_command(subparsers, "detect", "compare two models on data: the likelihood ratio")
+    summary = "compare two models on data: the likelihood ratio and the decision"
+    parser = add_command(subparsers, "detect", summary, _EXAMPLES)
     add_pair(parser)
     add_data(parser)
-    add_tolerance(parser)
-    add_json(parser)
+    add_stored(parser)
+    add_decision(parser)
+    group = parser.add_argument_group("results")
+    running = "print ln l after each row as CSV; the summary then goes to standard error"
+    group.add_argument("--running", action="store_true", help=running)
+    add_plot(group, "draw the running ln l with its thresholds, or ln l over a sweep")
+    add_tolerance(group)
+    add_json(group)
 
 
 def run(args: argparse.Namespace) -> int:
-    if not args.data:
-        raise UsageError("name a DATA file, or - for standard input")
+    check_stored(args)
+    check_decision(args)
+    if (args.resume or args.summary) and (args.running or args.sequential or (args.plot and not args.sweep)):
+        raise UsageError("the running ln l needs every row, so it cannot start from --resume or --summary")
+    from birdsall.cli.frame.following import Record
+
     detector = birdsall.Detector(*pair_from(args), args.tolerance)
-    groups: dict[Any, Any] = {}
+    grid = {_swept_name(name, detector): values for name, values in args.sweep or []}
+    first = Record(detector, args)
+    records: dict[str | None, Record] = {} if args.by is not None else {None: first}
+    if first.covariates and (args.resume or args.summary):
+        raise UsageError("--pfa needs the record's covariates, which a state or a summary does not keep")
+    request, as_csv = request_for(args, detector.ratio.rows), args.running and not args.json
+    if as_csv:
+        print("group," * (args.by is not None) + "row,n,log_lr")
 
-    def take(chunk: Any) -> None:
-        groups[chunk.group] = detector.add(groups.get(chunk.group, detector.empty), chunk.columns)
+    def take(chunk: Chunk) -> int:
+        if chunk.group not in records:
+            records[chunk.group] = Record(detector, args)
+        return records[chunk.group].take(chunk)
 
-    readings = read_files(args.data, request_for(args, detector.ratio.rows), take)
-    results = [{"group": group, "log_lr": detector.log_lr_at(state)} for group, state in groups.items()]
+    readings = read_files(args.data, request, take, lambda: bool(first.test and first.test.decision))
+    if args.save:
+        first.comparison.save(args.save)
+    decided = decisions_for(list(records.values()), args)
+    results = {
+        group: _result(record, grid, args) | decision
+        for (group, record), decision in zip(records.items(), decided, strict=True)
+    }
+    rows = sum(record.count for record in records.values())
     if args.json:
-        print_json(account(readings) | ({"groups": results} if args.by or not results else results[0]))
+        head = {"signal": detector.signal.name, "noise": detector.noise.name, "rows": rows}
+        groups = [{"group": group, **result} for group, result in results.items()]
+        print_json(
+            head | sources_json(args, readings) | (results.get(None) or {"by": args.by, "groups": groups})
+        )
     else:
-        print(*readings, *(f"ln ℓ = {result['log_lr']:.14g}" for result in results), sep="\n")
+        blocks = [sources_text(args, readings, rows), *_blocks(results, args)]
+        print(*blocks, sep="\n\n", file=sys.stderr if as_csv else sys.stdout)
+    if args.plot:
+        _draw(records, results, args)
     return 0
+
+
+def _swept_name(name: str, detector: Detector) -> str:
+    """`signal.a`, or `a` where only one model has it, as the ratio's formula spells it."""
+    sides = hypotheses_with(name, detector.signal, detector.noise)
+    own, ratio = name.rpartition(".")[2], detector.ratio
+    tables = [ratio.signal_names if side == "signal" else ratio.noise_names for side in sides]
+    spelled = {str(new) for table in tables for old, new in table.items() if old.name == own} or {own}
+    if len(spelled) > 1:
+        raise UsageError(f"--sweep: both models have {name!r}; write signal.{name} or noise.{name}")
+    return spelled.pop()
+
+
+def _result(record: Record, grid: Mapping[str, list[float]], args: argparse.Namespace) -> dict[str, Any]:
+    result: dict[str, Any] = {"rows": record.count, "log_lr": record.log_lr}
+    if args.running and args.json:
+        result["running"] = [value for part in record.path for value in part.tolist()]
+    if grid:
+        typed = {spelled: name for spelled, (name, _) in zip(grid, args.sweep, strict=False)}
+        rows = record.comparison.sweep(**grid).rows()
+        result["sweep"] = [{typed.get(key, key): value for key, value in row.items()} for row in rows]
+    return result
+
+
+def _blocks(results: Mapping[str | None, dict[str, Any]], args: argparse.Namespace) -> list[str]:
+    if None in results:
+        blocks = ["\n".join([f"ln ℓ = {shown(results[None]['log_lr'], 14)}", *explained(results[None])])]
+    else:
+        titled = [
+            {args.by: g} | {title: r[key] for key, title in _TITLES.items() if key in r}
+            for g, r in results.items()
+        ]
+        blocks = [table_of(titled), *{r["guarantee"] for r in results.values() if "guarantee" in r}]
+    if args.sweep:
+        swept = [({args.by: g} if args.by else {}) | row for g, r in results.items() for row in r["sweep"]]
+        blocks.append(table_of(swept))
+    return blocks
+
+
+def _draw(
+    records: Mapping[str | None, Record], results: Mapping[str | None, Any], args: argparse.Namespace
+) -> None:
+    from birdsall import plots
+
+    if args.sweep:
+        curves = {
+            group or "": [row["log_lr"] for row in result["sweep"]] for group, result in results.items()
+        }
+        figure = plots.bayes_factor(*args.sweep[0], curves)
+    else:
+        levels = {r.get("thresholds") or (r["threshold"],) for r in results.values() if "decision" in r}
+        paths = {group or "": record.outline for group, record in records.items()}
+        figure = plots.running(paths, levels.pop() if len(levels) == 1 else ())  # they may differ by group
+    plots.save(figure, args.plot)

@@ -30,6 +30,17 @@ def cells_of(array: Any) -> Cells:
     return Coded(np.from_dlpack(coded.indices), coded.dictionary.to_pylist())
 
 
+def _batch_rows(metadata: Any, names: list[str]) -> int:
+    """How many rows hold CELLS_AT_ONCE values. A column of vectors has many in each row."""
+    if not metadata.num_row_groups:
+        return 1
+    group = metadata.row_group(0)
+    leaves = (group.column(index) for index in range(group.num_columns))
+    prefixes = tuple(f"{name}." for name in names)
+    values = sum(leaf.num_values for leaf in leaves if f"{leaf.path_in_schema}.".startswith(prefixes))
+    return int(CELLS_AT_ONCE * max(group.num_rows, 1) // max(values, 1)) + 1
+
+
 def parquet_table(source: Source, request: Request) -> Table:
     from pyarrow import parquet
 
@@ -40,12 +51,12 @@ def parquet_table(source: Source, request: Request) -> Table:
     if any(picks.names.count(name) > 1 for name in used.values()):
         raise DataError("Parquet columns that share a name cannot be read")
 
+    names = list(used.values())
+
     def pieces() -> Iterator[Piece]:
         done = 0
         with library_errors("Parquet", pa.ArrowException, OSError), file:
-            for batch in file.iter_batches(
-                CELLS_AT_ONCE // max(len(used), 1) + 1, columns=list(used.values())
-            ):
+            for batch in file.iter_batches(_batch_rows(file.metadata, names), columns=names):
                 rows = range(done + 1, done + len(batch) + 1)
                 done += len(batch)
                 source.fraction = done / max(file.metadata.num_rows, 1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -95,8 +94,10 @@ class DataFile:
         except DataError as error:
             if not hasattr(error, "problem"):
                 raise
+            from birdsall.derive.shapes.complex_numbers import whole_name
+
             fault: Any = error
-            name = re.sub(r"^(?:re|im)\((.*)\)$|\[.*", r"\1", fault.column)
+            name = whole_name(fault.column)
             raise _at(chunk.rows[fault.row], self.columns.get(name, [name]), fault.problem) from None
 
     def _read(self, piece: Piece, index: int, want: Wanted, among: int) -> Any:

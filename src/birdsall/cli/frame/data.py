@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import csv
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -13,10 +12,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from birdsall.cli.frame.options import UsageError, assignment
-from birdsall.cli.frame.output import shown
+from birdsall.cli.frame.output import shown, warn
 
 if TYPE_CHECKING:
     from birdsall.derive.records import Domains
+    from birdsall.files.cells import Kind
     from birdsall.files.datafile import Chunk, DataFile
     from birdsall.files.wanted import Request
 
@@ -59,16 +59,17 @@ def add_data(parser: argparse.ArgumentParser) -> None:
 
 def request_for(args: argparse.Namespace, rows: Domains) -> Request:
     """What to ask of a file, for a model whose valid rows are these."""
+    from birdsall.derive.shapes.complex_numbers import whole_name
     from birdsall.files.datafile import GROUP
     from birdsall.files.wanted import Request, Wanted
 
     given, wanted = dict(args.column or []), {}
     for symbol, domain in rows.items():
-        part = re.fullmatch(r"(?:re|im)\((.*)\)", symbol.name)
-        name, axes = part[1] if part else symbol.name, len(getattr(domain, "shape", ()))
-        kind: Any = "complex" if part else "label" if getattr(domain, "labels", ()) else "number"
+        name, axes = whole_name(symbol.name), len(domain.shape)
+        is_complex = name != symbol.name or getattr(domain, "complex", False)
+        kind: Kind = "complex" if is_complex else "label" if domain.labels else "number"
         sources = [given[name]] if name in given else []
-        if sources and (axes or part):
+        if sources and (axes or is_complex):
             sources = next(csv.reader([" ".join(sources[0].split())], skipinitialspace=True))
         wanted[name] = Wanted(name, tuple(sources), kind, axes)
     for name in sorted(given.keys() - wanted.keys()):
@@ -81,34 +82,30 @@ def request_for(args: argparse.Namespace, rows: Domains) -> Request:
     )
 
 
-def read_files(paths: list[str], request: Request, take: Callable[[Chunk], int | None]) -> list[Reading]:
-    """Pass each chunk to `take`. To stop the reading, it returns how many of that chunk's rows it used."""
+def read_files(
+    paths: list[str], request: Request, take: Callable[[Chunk], int], done: Callable[[], bool] = bool
+) -> list[Reading]:
+    """Pass each chunk to `take`, which returns how many of its rows it used, until `done()`."""
     from birdsall.files.datafile import DataFile
 
-    readings, last = [], None
+    readings = []
     for path in paths:
+        if done():
+            break
         count = 0
         with DataFile(path, request) as file, _progress(file) as advance:
             for chunk in file:
                 with file.placing(chunk):
-                    last = take(chunk)
-                count += len(chunk.rows) if last is None else last
+                    count += take(chunk)
                 advance(count)
-                if last is not None:
+                if done():
                     break
             readings.append(Reading(file.name, count, file.source.sha256(), file.columns))
         if file.gaps[0]:
             (column,), *_ = file.columns.values()
-            note = f"row {file.gaps[1]}, column {column!r}: no value; {file.gaps[0]} such row(s) were skipped"
-            print(f"birdsall: warning: {file.name}: {note}", file=sys.stderr)
-        if last is not None:
-            break
+            more = f", as were {file.gaps[0] - 1} more" if file.gaps[0] > 1 else ""
+            warn(f"{file.name}: row {file.gaps[1]}, column {column!r}: no value; the row was skipped{more}")
     return readings
-
-
-def account(readings: list[Reading]) -> dict[str, Any]:
-    """The files read, for JSON output."""
-    return {"rows": sum(reading.rows for reading in readings), "files": [vars(each) for each in readings]}
 
 
 @contextmanager

@@ -49,7 +49,7 @@ def add_plot(parser: argparse._ActionsContainer, words: str) -> None:
 
 
 def _picture_path(path: str) -> str:
-    from birdsall.plots import format_of, new_figure
+    from birdsall.plots.figure import format_of, new_figure
 
     format_of(path)
     new_figure()

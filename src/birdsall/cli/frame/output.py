@@ -3,12 +3,17 @@
 import json
 import math
 import numbers
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 
 def print_json(result: Any) -> None:
     print(json.dumps(plain(result), indent=2, allow_nan=False))
+
+
+def warn(message: str) -> None:
+    print(f"birdsall: warning: {shown(message)}", file=sys.stderr)
 
 
 def plain(value: Any) -> Any:
@@ -44,6 +49,12 @@ def shown(value: Any, digits: int = 10) -> str:
         return f"{value:.{digits}g}"
     text = "-" if value is None else str(value)
     return text if text.isprintable() else repr(text)[1:-1]
+
+
+def table_of(records: Sequence[Mapping[str, Any]]) -> str:
+    """A table with a row for each mapping."""
+    header = list(dict.fromkeys(key for record in records for key in record))
+    return table(header, [[record.get(key) for key in header] for record in records])
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], digits: int = 10) -> str:

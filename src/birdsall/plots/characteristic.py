@@ -1,0 +1,80 @@
+"""The receiver operating characteristic."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from birdsall.derive.errors import BirdsallError
+from birdsall.plots.figure import GUIDE, colour_of, finish, labelled, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+def roc(
+    curves: Mapping[str, Sequence[ArrayLike]], scale: Literal["linear", "log", "normal"] = "linear"
+) -> Figure:
+    """Pd against Pfa. Each curve is (pfa, pd), or (pfa, pd, pfa_low, pfa_high) with an interval for Pfa.
+
+    "log" makes the Pfa axis logarithmic. On "normal" (normal-deviate) axes a known signal's ROC is straight.
+    """
+    if scale not in ("linear", "log", "normal"):
+        raise BirdsallError(f"the scale must be linear, log or normal, not {scale!r}")
+    figure = new_figure(6.8, 5.2)
+    axes = figure.subplots()
+    for index, (label, curve) in enumerate(labelled(curves).items()):
+        points = np.array(np.broadcast_arrays(*map(np.atleast_1d, curve)), float)
+        shown = {"linear": points[0] >= 0, "log": points[0] > 0, "normal": (points[:2] % 1 > 0).all(axis=0)}
+        points = points[:, shown[scale]]
+        pfa, pd, *interval = points[:, np.lexsort(points[1::-1])]
+        colour = colour_of(index, len(curves))
+        axes.plot(pfa, pd, color=colour, label=label, marker="o" if len(pfa) <= 30 else None, markersize=3)
+        if interval:
+            axes.hlines(pd, interval[0], interval[1], colors=[colour], alpha=0.5)
+    if scale == "normal":
+        _normal_deviate_axes(axes)
+    else:
+        axes.set(xscale=scale, ylim=(0, 1.01))
+        axes.set_xlim(
+            0 if scale == "linear" else None, 1 if scale == "linear" else min(1, axes.get_xlim()[1])
+        )
+    chance = np.union1d(
+        np.geomspace(max(axes.get_xlim()[0], 1e-300), axes.get_xlim()[1], 400), axes.get_xlim()
+    )
+    axes.plot(chance, chance, linestyle=":", label="chance", scalex=False, scaley=False, **GUIDE)
+    finish(axes, "probability of false alarm", "probability of detection")
+    return figure
+
+
+def _normal_deviate_axes(axes: Axes) -> None:
+    from scipy.special import ndtr, ndtri
+
+    def deviate(p: Any) -> Any:
+        return ndtri(np.clip(p, 1e-300, 1 - 1e-16))
+
+    powers = [1, 2, 3, 4, 6, 8, 10, 12, 15, 20, 30, 50, 100, 150, 200, 300]
+    marks = {0.5: "0.5"}
+    for k in powers:
+        marks[10.0**-k] = f"{10.0**-k:g}" if k < 4 else f"$10^{{-{k}}}$"
+        marks |= {1 - 10.0**-k: f"{1 - 10.0**-k:g}" if k < 5 else f"$1-10^{{-{k}}}$"} if k <= 6 else {}
+    marks |= {0.3: "0.3", 0.7: "0.7"}
+    axes.set_xscale("function", functions=(deviate, ndtr))
+    axes.set_yscale("function", functions=(deviate, ndtr))
+    for axis, limit, extent in (
+        (axes.xaxis, axes.set_xlim, axes.dataLim.intervalx),
+        (axes.yaxis, axes.set_ylim, axes.dataLim.intervaly),
+    ):
+        low, high = min(deviate(extent[0]), -1.3) - 0.1, min(max(deviate(extent[1]), 1.3), 4.8) + 0.1
+        ticks: list[float] = []
+        for mark in marks:  # the more important first, and then those that there is room for
+            if low < deviate(mark) < high and all(
+                abs(deviate(mark) - deviate(t)) > (high - low) / 11 for t in ticks
+            ):
+                ticks.append(mark)
+        axis.set_ticks(ticks, [marks[tick] for tick in ticks])
+        limit(ndtr(low), ndtr(high))

@@ -1,0 +1,130 @@
+"""Prior against posterior."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from birdsall.derive.errors import BirdsallError, ModelError
+from birdsall.plots.figure import MOST_IN_LEGEND, colour_of, finish, labelled, literal, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from birdsall.posterior import Posterior
+
+MOST_PANELS = 12
+_POINTS = 160  # across each curve's own bulk, so that a narrow one is not stepped over
+_PRIOR: dict[str, Any] = {"color": "0.45", "linestyle": "--"}
+
+
+def prior_and_posterior(posterior: Posterior | Mapping[str, Posterior]) -> Figure:
+    """A panel for each unknown: its marginal density, or for an array each entry's mean and deviation.
+
+    A mapping from labels to posteriors of one model draws them together. An improper prior is left out.
+    """
+    from birdsall.derive.shapes.complex_numbers import whole_name
+
+    fits = {label or "posterior": fit for label, fit in labelled(posterior).items()}
+    first = next(iter(fits.values()), None)
+    if first is None or not 0 < len(unknown := first.model.spec.unknown) <= MOST_PANELS:
+        raise ModelError(f"this picture needs a posterior with 1 to {MOST_PANELS} unknowns")
+    curves = [
+        (fit, {"label": label, "color": colour_of(i, len(fits))})
+        for i, (label, fit) in enumerate(fits.items())
+    ]
+    if first.model.spec.prior_key != "improper_prior":
+        curves.insert(0, (first.prior, {"label": "prior", **_PRIOR}))
+    across = min(len(unknown), 2 if len(unknown) == 4 else 3)
+    down = math.ceil(len(unknown) / across)
+    figure = new_figure(3 + 3.8 * across, 0.8 + 3.2 * down)
+    for place, (symbol, domain) in enumerate(unknown.items(), 1):
+        axes = figure.add_subplot(down, across, place)
+        if domain.shape:
+            _entries(axes, whole_name(symbol.name), curves)
+        else:
+            _marginals(axes, symbol.name, domain.integer, curves, list(fits.values()))
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    if len(labels) <= MOST_IN_LEGEND:
+        figure.legend(handles, labels, loc="outside right upper", frameon=False, fontsize="small")
+    return figure
+
+
+def _bulk(fit: Posterior, name: str) -> NDArray[Any]:
+    """Where nearly all the mass lies. A heavy tail is cut at a few times the central spread."""
+    least, low, high, most = fit.quantile([0.0005, 0.1, 0.9, 0.9995])[name]
+    reach = 2 * (high - low) or math.inf  # a point mass may hold the whole centre
+    return np.array([max(least, low - reach), min(most, high + reach)], float)
+
+
+def _grid(name: str, integer: bool, prior: Posterior | None, fits: list[Posterior]) -> NDArray[Any]:
+    spans = [_bulk(fit, name) for fit in fits]
+    low, high = np.min(spans), np.max(spans)
+    if prior is not None:
+        with suppress(BirdsallError):  # the prior's own bulk only widens the view
+            start, end = _bulk(prior, name)
+            room = 1.5 * (high - low) + 3 * integer or math.inf
+            low, high = np.clip(start, low - room, low), np.clip(end, high, high + room)
+    grid = np.concatenate([np.linspace(*span, _POINTS) for span in ([low, high], *spans)])
+    return np.unique(grid.round() if integer else grid)
+
+
+def _marginals(axes: Axes, name: str, integer: bool, curves: list[Any], fits: list[Posterior]) -> None:
+    grid = _grid(name, integer, curves[0][0] if len(curves) > len(fits) else None, fits)
+    heights = []
+    for index, (fit, style) in enumerate(curves):
+        atoms = {} if integer else fit.point_masses.get(name, {})
+        points = grid[~np.isin(grid, list(atoms))]
+        density = np.exp(fit.log_marginal(name, points))
+        axes.plot(points, density, marker="o" if integer and len(grid) <= 60 else None, markersize=4, **style)
+        if fit in fits:
+            axes.fill_between(points, density, color=style["color"], alpha=0.12, linewidth=0)
+        # A density that is infinite at an end must not flatten the rest.
+        heights.append(density[1:-1].max() if len(density) > 2 and not integer else density.max(initial=0))
+        for value, mass in atoms.items():
+            beside = axes.get_xaxis_transform()
+            axes.plot(
+                [value, value],
+                [0, mass],
+                marker="o",
+                markevery=[1],
+                transform=beside,
+                **style | {"label": None},
+            )
+            words = f"P({literal(name)} = {value:g}) = {mass:.3g}"
+            axes.text(
+                value,
+                0.97 - 0.06 * index,
+                f"  {words}",
+                color=style["color"],
+                transform=beside,
+                va="top",
+                size="small",
+            )
+    axes.set_ylim(0, 1.08 * max(heights) or 1)
+    if integer:
+        axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    finish(axes, literal(name), "probability" if integer else "density", legend=False)
+
+
+def _entries(axes: Axes, name: str, curves: list[Any]) -> None:
+    for index, (fit, style) in enumerate(curves):
+        mean, deviation = np.asarray(fit.mean[name]), np.asarray(fit.sd[name]).ravel()
+        places = np.arange(mean.size) + 0.5 * (index - (len(curves) - 1) / 2) / len(curves)
+        heights = np.abs(mean.ravel()) if np.iscomplexobj(mean) else mean.ravel()
+        bars = np.where(np.isfinite(deviation), deviation, np.nan)
+        axes.errorbar(places, heights, bars, marker="o", markersize=4, **style | {"linestyle": "none"})
+    if mean.size <= 16:
+        axes.set_xticks(range(mean.size), [",".join(map(str, entry)) for entry in np.ndindex(mean.shape)])
+    finish(
+        axes,
+        f"entry of {literal(name)}",
+        f"{'|mean|' if np.iscomplexobj(mean) else 'mean'} ± sd",
+        legend=False,
+    )

@@ -1,0 +1,97 @@
+"""ln l against the number of observations, and against a hyperparameter."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from birdsall.derive.errors import BirdsallError
+from birdsall.plots.figure import GUIDE, colour_of, finish, labelled, literal, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def thinned(
+    counts: NDArray[Any], values: NDArray[Any], most: int = 4000
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """At most about `most` points that look the same: the lowest and highest of each stretch, and the last."""
+    if len(values) <= most:
+        return counts, values
+    edges = np.unique(np.searchsorted(counts, np.linspace(counts[0], counts[-1], most // 2)))
+    stretches = zip(edges[:-1], np.split(values, edges[1:]), strict=False)
+    extremes = [start + find(part) for start, part in stretches for find in (np.argmin, np.argmax)]
+    kept = np.unique([0, *extremes, len(values) - 1])
+    return counts[kept], values[kept]
+
+
+def running(log_lr: ArrayLike | Mapping[str, Any], thresholds: ArrayLike = ()) -> Figure:
+    """ln l after each observation, with thresholds on ln l.
+
+    `log_lr` is one record's `Detector.running`, or a mapping from labels to those or to (counts, values).
+    """
+    figure, records = new_figure(), labelled(log_lr)
+    axes = figure.subplots()
+    axes.axhline(0, **GUIDE)
+    for index, (label, record) in enumerate(records.items()):
+        record = np.asarray(record, float)
+        if record.ndim != 1 and not (isinstance(log_lr, Mapping) and record.shape[:-1] == (2,)):
+            raise BirdsallError("give one record's running ln l, or a mapping from labels to records")
+        counts, values = thinned(*(record if record.ndim == 2 else (np.arange(1, len(record) + 1), record)))
+        colour = colour_of(index, len(records))
+        axes.plot(
+            counts,
+            values,
+            color=colour,
+            label=label,
+            linewidth=1.2,
+            marker="o",
+            markersize=4,
+            markevery=[-1] if len(values) else None,
+        )
+        for place in np.flatnonzero(np.isinf(values))[:1]:  # a row that one hypothesis cannot produce
+            up = bool(values[place] > 0)
+            axes.plot(
+                counts[place], up, "v^"[up], color=colour, clip_on=False, transform=axes.get_xaxis_transform()
+            )
+    levels = np.sort(np.atleast_1d(thresholds))
+    names = ["noise at or below", "signal at or above"] if len(levels) == 2 else ["threshold"] * len(levels)
+    for name, level in reversed(list(zip(names, levels, strict=True))):
+        axes.axhline(
+            level,
+            color="black",
+            linewidth=1,
+            linestyle=":" if name[0] == "n" else "--",
+            label=f"{name} {level:.3g}",
+        )
+    axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    finish(axes, "observations", r"$\ln\,\ell$")
+    return figure
+
+
+def bayes_factor(
+    name: str, values: ArrayLike, log_lr: ArrayLike | Mapping[str, ArrayLike], up: str = ""
+) -> Figure:
+    """ln l, the log Bayes factor, at each value of the hyperparameter `name`. `up` relabels the vertical axis."""
+    figure, curves, across = new_figure(), labelled(log_lr), np.asarray(values, float)
+    axes, order = figure.subplots(), np.argsort(across)
+    for index, (label, curve) in enumerate(curves.items()):
+        marker = "o" if len(across) <= 30 else None
+        axes.plot(
+            across[order],
+            np.asarray(curve)[order],
+            color=colour_of(index, len(curves)),
+            label=label,
+            marker=marker,
+            markersize=3,
+        )
+    if 0 < 30 * across.min() <= across.max():
+        axes.set_xscale("log")
+    if not up and (low := axes.get_ylim()[0]) < 0 < axes.get_ylim()[1]:
+        axes.axhspan(low, 0, color="0.95", zorder=0, label="favours noise")
+        axes.set_ylim(bottom=low)
+    finish(axes, literal(name), up or r"log Bayes factor, $\ln\,\ell$")
+    return figure
