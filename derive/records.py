@@ -30,6 +30,8 @@ class Domain:
     shape: tuple[sp.Expr, ...] = ()  # of a vector or a matrix, whose entries lie in the interval
 
     def __str__(self) -> str:
+        if self.labels:
+            return str(list(self.labels))
         if self.integer:
             return f"{self.low}..{self.high}"
         return f"{'[' if self.has_low else '('}{self.low}, {self.high}{']' if self.has_high else ')'}"

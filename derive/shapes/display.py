@@ -57,7 +57,8 @@ def _in_wholes(polynomial: sp.Expr, own: Mapping[sp.Symbol, re.Match[str]]) -> s
         for factor in sp.Mul.make_args(sp.factor(whole)):
             scale = sp.cancel(whole / (factor * factor.xreplace(mirror)))
             if factor.is_Add and not factor.has(*bars) and not scale.has(*mirror):
-                return scale * _Modulus(-factor if factor.could_extract_minus_sign() else factor) ** 2
+                shortest = min(factor.args, key=lambda term: len(term.free_symbols))
+                return scale * _Modulus(-factor if shortest.could_extract_minus_sign() else factor) ** 2
     left = set(sp.Add.make_args(whole))
     for term in sorted(left, key=sp.default_sort_key, reverse=True):
         scale, monomial = term.as_independent(*(mirror.keys() - {sp.I}), as_Add=False)

@@ -20,7 +20,7 @@ from birdsall.derive.records import Domains
 from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.domains import ArrayDomain, as_symbols, has_sign
 from birdsall.derive.shapes.equations import is_definite
-from birdsall.derive.shapes.words import Letter, canonical, entry_of, inner, word_expr, words
+from birdsall.derive.shapes.words import Letter, canonical, entry_of, inner, sum_expr, word_expr, words
 
 ScalarIntegral = Callable[[sp.Expr, Domains, Domains], Any]
 
@@ -35,7 +35,7 @@ class NoRule(ModelError):
         self.term = term
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Law:
     """One array integrated out. What the rule found is its distribution, given the variables that remain."""
 
@@ -81,7 +81,10 @@ def _law(expr: sp.Expr, a: nodes.Array, domains: Domains, scalar_integral: Scala
     else:
         is_whole_space = domain.low == -sp.oo and domain.high == sp.oo and not domain.integer
         law = None if domain.complex else _entrywise(terms, a, domains, scalar_integral)
-        law = law or (_gaussian(terms, a, domains) if is_whole_space else None)
+        if is_whole_space and (
+            normal := _gaussian(terms, a, domains)
+        ):  # a product of scalars is the simpler mass
+            law = replace(normal, log_mass=law.log_mass, converges_when=law.converges_when) if law else normal
     return law and replace(law, log_mass=rest + canonical(law.log_mass))
 
 
@@ -218,7 +221,15 @@ def _everywhere(condition: Boolean, a: nodes.Array, domains: Domains) -> Boolean
 
 
 def _definite(matrix: sp.Expr, domains: Domains) -> Boolean:
-    return sp.true if is_definite(canonical(matrix), has_sign(domains)) else nodes.Definite(matrix) > 0
+    """The condition that a matrix is positive definite, with a common factor taken out of it."""
+    terms, signed, size = words(matrix), has_sign(domains), nodes.shape_of(matrix)[0]
+    if is_definite(sum_expr(terms, size), signed):
+        return sp.true
+    first = next(iter(terms.values()), sp.S.One)
+    rest = sum_expr({word: sp.factor_terms(scale / first) for word, scale in terms.items()}, size)
+    if is_definite(rest, signed):
+        return _positive(first, domains)
+    return nodes.Definite(rest if signed(first, True) else matrix) > 0
 
 
 def over_categories(log_term: sp.Expr, index: sp.Symbol, domains: Domains) -> sp.Expr | None:

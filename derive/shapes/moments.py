@@ -23,6 +23,19 @@ POSITIVE = Domain(sp.S.Zero, sp.oo)
 
 
 @dataclass(frozen=True)
+class EntryLaw:
+    """The joint log density of one entry, which is the first variable, and of scalars.
+
+    Entry nodes stand for what differs from one entry to the next. With `standard` = (centres, squares) the
+    variable is (entry - centre)/sqrt(square), and all the entries share its law.
+    """
+
+    log_density: sp.Expr
+    support: Domains
+    standard: tuple[sp.Expr, sp.Expr] | None = None
+
+
+@dataclass(frozen=True)
 class Chain:
     """A density as that of its scalars, times a law for each array given those after it and the scalars."""
 
@@ -72,50 +85,51 @@ class Chain:
             )
         return nodes.Diagonal(self.variance(law))
 
-    def entry(self, law: Law) -> tuple[sp.Expr, Domains]:
-        """The joint log density of one entry, which comes first among the variables, and of scalars.
-
-        Entry nodes stand for the parameters that differ from one entry to the next.
-        """
+    def entry(self, law: Law) -> EntryLaw:
         a, domain = law.variable, self.domains[law.variable]
         assert isinstance(domain, ArrayDomain)
         x = sp.Dummy(a.name, real=True, positive=nodes.Entry(a).is_positive, integer=domain.integer or None)
-        limits = {x: domain.entries}
+        if law.rule == "Gaussian" and not domain.complex:
+            return self._normal_entry(law, x)
         if law.rule == "Dirichlet":
             weight, total = _weights(law)
             log = (weight - 1) * sp.log(x) + (total - weight - 1) * sp.log(1 - x)
             log += sp.loggamma(total) - sp.loggamma(weight) - sp.loggamma(total - weight)
         elif law.rule == "entrywise":
             log = nodes.replace_loose(law.parameters["log_density"], {nodes.Entry(a): x})
-        elif law.rule == "Gaussian" and not domain.complex:
-            log, more = self._normal_entry(law, x)
-            limits |= more
         else:
-            raise ModelError(f"an entry of {a} has no marginal in closed form: take quantiles of samples")
-        return log + self.log_marginal, limits | dict(self.scalars)
+            raise ModelError(f"an entry of {a} has no marginal in closed form: take it from samples")
+        return EntryLaw(log + self.log_marginal, {x: domain.entries, **self.scalars})
 
-    def _normal_entry(self, law: Law, x: sp.Symbol) -> tuple[sp.Expr, Domains]:
+    def _normal_entry(self, law: Law, x: sp.Symbol) -> EntryLaw:
         """Where a covariance is itself unknown, its diagonal entry is inverse gamma."""
-        (rows, columns), (variance, *sides) = law.variable.shape, spread(law)
-        log, limits = sp.S.Zero, {}
-        for axis, side in enumerate(sides if columns != 1 else sides[:1]):
-            owner = next((other for other in self.laws if side.has(other.variable)), None)
-            line = nodes.Diagonal(side if owner is None else owner.parameters.get("rate", side))
-            factors = (
-                (nodes.ones((rows, sp.S.One)), nodes.Transpose(line))
-                if axis
-                else (line, nodes.ones((sp.S.One, columns)))
-            )
-            size = nodes.Entry(nodes.Product(*factors) if columns != 1 else line)
-            if owner is not None:
-                if side != (nodes.Inverse(owner.variable) if owner.rule == "Wishart" else owner.variable):
-                    raise ModelError(f"an entry of {law.variable} has no marginal in closed form")
-                shape, unit = _inverse_shape(owner), sp.Dummy("spread", positive=True)
+        (variance, *sides), mean = spread(law), self.mean(law)
+        log, limits, lines = self.log_marginal, {x: Domain(-sp.oo, sp.oo)}, []
+        for side in sides[: 1 + (law.variable.shape[1] != 1)]:
+            if (owner := self.owner(side, law)) is not None:
+                shape, unit = inverse_shape(owner), sp.Dummy("spread", positive=True)
                 log -= sp.loggamma(shape) + (shape + 1) * sp.log(unit) + 1 / unit
-                size, limits[unit] = size * unit, POSITIVE
-            variance *= size
-        gap = x - entry_of(self.mean(law))
-        return log - gap**2 / (2 * variance) - sp.log(2 * sp.pi * variance) / 2, limits
+                variance, limits[unit], side = variance * unit, POSITIVE, owner.parameters["rate"]
+            lines.append(nodes.Diagonal(side))
+        variance, fixed = variance.as_independent(*limits, *self.scalars, as_Add=False)[::-1]
+        squares = fixed * nodes.Product(lines[0], *map(nodes.Transpose, lines[1:]))
+        limits |= self.scalars
+        if mean.has(*self.scalars):
+            variance *= entry_of(squares)
+            return EntryLaw(log + _log_normal(x - entry_of(mean), variance), limits)
+        return EntryLaw(log + _log_normal(x, variance), limits, (mean, squares))
+
+    def owner(self, covariance: sp.Expr, law: Law) -> Law | None:
+        """The law of the unknown matrix that is this covariance, or its inverse."""
+        for other in self.laws:
+            if covariance.has(other.variable):
+                if covariance != {
+                    "Wishart": nodes.Inverse(other.variable),
+                    "inverse Wishart": other.variable,
+                }.get(other.rule):
+                    raise ModelError(f"{law.variable} depends on {other.variable} in no closed form")
+                return other
+        return None
 
     def _over_matrices(self, a: sp.Expr, law: Law) -> sp.Expr:
         """The average over the Wishart matrices, which must enter as the formula or its inverse."""
@@ -154,6 +168,10 @@ def spread(law: Law) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
     return scale, sides[0], sides[1]
 
 
+def _log_normal(gap: sp.Expr, variance: sp.Expr) -> sp.Expr:
+    return -(gap**2) / (2 * variance) - sp.log(2 * sp.pi * variance) / 2
+
+
 def _weights(law: Law) -> tuple[sp.Expr, sp.Expr]:
     """An entry of a Dirichlet's weights, and the sum of its vector or row."""
     weights, (rows, columns) = law.parameters["weights"], law.variable.shape
@@ -163,7 +181,7 @@ def _weights(law: Law) -> tuple[sp.Expr, sp.Expr]:
     return entry_of(weights), nodes.Entry(sums)
 
 
-def _inverse_shape(law: Law) -> sp.Expr:
+def inverse_shape(law: Law) -> sp.Expr:
     """The shape of the inverse gamma law of a diagonal entry of the inverse Wishart matrix."""
     return law.parameters["shape"] - law.parameters["step"] * (law.variable.shape[0] - 1)
 
@@ -172,7 +190,7 @@ def _wishart_mean(law: Law, inverted: bool) -> sp.Expr:
     rate = law.parameters["rate"]
     if (law.rule == "Wishart") != inverted:
         return law.parameters["shape"] * nodes.Inverse(rate)
-    room = _inverse_shape(law) - 1
+    room = inverse_shape(law) - 1
     return sp.Piecewise((1 / room, room > 0), (sp.nan, True)) * rate
 
 
@@ -184,7 +202,7 @@ def _wishart_variance(law: Law) -> sp.Expr:
     square = nodes.Entry(matrix) ** 2 + (nodes.Entry(-sp.I * matrix) ** 2 if step == 1 else 0)
     if law.rule == "Wishart":
         return shape * nodes.Each(corners if step == 1 else (square + corners) / 2, *law.variable.shape)
-    room = _inverse_shape(law) - 1
+    room = inverse_shape(law) - 1
     top = square + room * corners if step == 1 else ((room + 1) * square + room * corners) / 2
     scale = sp.Piecewise((1 / (room**2 * (room - 1) * (room + step)), room > 1), (sp.oo, True))
     return scale * nodes.Each(top, *law.variable.shape)

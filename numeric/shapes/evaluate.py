@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -51,18 +52,19 @@ def attempt_arrays(expr: sp.Basic, inputs: Inputs, tolerance: float, floor: floa
     return values.reshape(points.shape)
 
 
-def as_scalars(expr: sp.Basic, inputs: Inputs) -> tuple[Any, dict[sp.Symbol, Any]]:
-    """The formula with a symbol for each node, and a ball for each: a list of them, row by row, for an Entry."""
-    plain, leaves = leaves_of(expr, None)
-    walk = InBalls({**sizes_in(inputs), **inputs})
-    with precision(BITS[0]):
-        return plain, {
-            symbol: [entry.real for entry in walk.value(leaf.args[0]).entries()]
-            if isinstance(leaf, nodes.Entry)
-            else walk.value(leaf)
-            for symbol, leaf in leaves.items()
-            if not leaf.is_Symbol
-        }
+def enclosures(parts: Sequence[sp.Expr], inputs: Inputs) -> list[list[arb]]:
+    """Balls around scalar formulas, to 20 digits if that can be had. An Entry has one for each entry."""
+    for walk in _Points(sp.Tuple(*parts), inputs).fixed:
+        with precision(walk.bits):
+            balls = [
+                [entry.real for entry in walk.value(part.args[0]).entries()]
+                if isinstance(part, nodes.Entry)
+                else [walk.value(part)]
+                for part in parts
+            ]
+            if all(ball.rad() <= 1e-20 * abs(ball.mid()) for own in balls for ball in own):
+                break
+    return balls
 
 
 class _Points:

@@ -50,7 +50,7 @@ class Bounded:
         rounding = UNIT * (3 * length if np.iscomplexobj(value) else length)
         error = times(abs(self.value), rounding * size + other.error) + times(self.error, size + other.error)
         # Below 1e-290 the bound on a factor's share of the rounding may itself have underflowed.
-        lost = TINY * (1 + abs(self.value).max(initial=0) * (size[size < 1e-290].any()))
+        lost = TINY * (1 + (times(abs(self.value), np.ones(size.shape)) if size[size < 1e-290].any() else 0))
         return Bounded(value, error * UP + lost)
 
     def conjugate(self) -> Bounded:

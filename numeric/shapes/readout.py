@@ -83,7 +83,7 @@ class ArrayReadout(Readout):
         for stop in (*(np.flatnonzero(np.isnan(values)) + 1), len(values)):
             state, done = self.primary.add_rows(state, {s: a[done:stop] for s, a in stretch.items()}), stop
             if np.isnan(values[stop - 1]):
-                values[stop - 1] = self._value(state)
+                values[stop - 1] = self.value(state)
         return state
 
     @property

@@ -1,8 +1,8 @@
-"""What a posterior with array unknowns gives: densities, moments, marginals and samples."""
+"""What a posterior with array unknowns gives: densities, moments and samples."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,23 +15,36 @@ from birdsall.derive.records import Domains
 from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.domains import ArrayDomain
 from birdsall.derive.shapes.integrals import Law
-from birdsall.derive.shapes.moments import Chain, spread
+from birdsall.derive.shapes.moments import Chain, inverse_shape, spread
 from birdsall.derive.shapes.values import faults, sizes_in, symmetric
 from birdsall.derive.shapes.words import canonical
 from birdsall.numeric.formulas.balls import precision
 from birdsall.numeric.formulas.evaluate import evaluate
+from birdsall.numeric.primary.columns import RowError
 from birdsall.numeric.shapes.arb_matrices import cholesky, rounded
-from birdsall.numeric.shapes.evaluate import BITS, as_scalars
-from birdsall.numeric.shapes.rows import read_rows
+from birdsall.numeric.shapes.evaluate import BITS
+from birdsall.numeric.shapes.rows import read_rows, sizes_shown
 from birdsall.numeric.shapes.walk import ByLapack, InBalls, InDoubles, Inputs
 
 Average = Callable[[sp.Expr], float]  # the posterior mean of a formula in the scalar unknowns
 TOLERANCE = 1e-10
 
 
-def log_at(formula: sp.Expr, domains: Domains, at: Any, inputs: Inputs, tolerance: float) -> Any:
-    """A log density at points given by name: -inf outside the domains. Leading axes broadcast."""
+def log_at(
+    formula: sp.Expr,
+    domains: Domains,
+    at: Any,
+    inputs: Inputs,
+    tolerance: float,
+    covariates: Collection[sp.Symbol] = (),
+) -> Any:
+    """A log density at points given by name: -inf outside the domains. Leading axes broadcast.
+
+    A covariate outside its domain is a mistake, and raises DataError.
+    """
     inputs = {**sizes_in(inputs), **inputs}
+    if any(size.is_Symbol and size not in inputs for domain in domains.values() for size in domain.shape):
+        inputs |= sizes_shown(at, domains, inputs)
     columns, leading = read_rows(at, domains, inputs)
     points = {
         s: a.reshape(-1, *a.shape[len(leading) :]).astype(np.result_type(a, float))
@@ -55,6 +68,10 @@ def log_at(formula: sp.Expr, domains: Domains, at: Any, inputs: Inputs, toleranc
             free = sp.Dummy(real=True)  # the symbol itself claims the sign that is in question
             within = evaluate(Indicator(domain.contains(free)), {**inputs, **own, free: own[symbol]}) == 1
             inside[inside] = within & np.isfinite(own[symbol]) & (not domain.integer or own[symbol] % 1 == 0)
+        if symbol in covariates and not inside.all():
+            raise RowError(
+                symbol.name, (int(np.argmin(inside)),), f"the value is outside the domain {domain}"
+            )
     values = np.full(inside.shape, -np.inf)
     if inside.any():
         values[inside] = evaluate(formula, {**inputs, **{s: a[inside] for s, a in points.items()}}, tolerance)
@@ -65,11 +82,18 @@ class ArraySummaries:
     """`inline` writes out the names of the update, and `inputs` holds the constants and the statistics."""
 
     def __init__(self, chain: Chain, inline: Callable[[Any], Any], inputs: Inputs) -> None:
-        self.chain, self._inline, self._inputs = chain, inline, {**sizes_in(inputs), **inputs}
-        self.laws = {law.variable.name: law for law in chain.laws}
+        self.chain, self.inline, self.inputs = chain, inline, {**sizes_in(inputs), **inputs}
 
     def mean(self, law: Law, average: Average) -> NDArray[Any]:
-        return self._averaged(self.chain.mean(law), law, average)
+        """NaN where the tails are too heavy, as a t's are with one degree of freedom."""
+        mean = self._averaged(self.chain.mean(law), law, average)
+        if law.rule != "Gaussian":
+            return mean
+        scale, *sides = spread(law)
+        scale = scale.as_independent(*self.chain.scalars, as_Add=False)[1]
+        shapes = (inverse_shape(owner) for side in sides if (owner := self.chain.owner(side, law)))
+        is_heavy = any(evaluate(self.inline(shape), self.inputs) <= 0.5 for shape in shapes)
+        return mean * np.nan if is_heavy or (scale != 1 and average(sp.sqrt(scale)) == np.inf) else mean
 
     def variance(self, law: Law, average: Average) -> NDArray[Any]:
         """The mean of the conditional variance, and the variance of the conditional mean."""
@@ -88,15 +112,15 @@ class ArraySummaries:
             if nodes.has_arrays(function):
                 raise ModelError(f"the moments of {law.variable} have no closed form: take them from samples")
             terms[function] = terms.get(function, sp.S.Zero) + array
-        return {function: self._array(array) for function, array in terms.items()}
+        return {function: self.array(array) for function, array in terms.items()}
 
-    def _array(self, a: sp.Expr) -> NDArray[Any]:
+    def array(self, a: sp.Expr) -> NDArray[Any]:
         for node in nodes.scale_and_array(a)[0].atoms(sp.Piecewise) if a.is_Mul else ():
             (_, exists), (absent, _) = node.args
-            if not evaluate(self._inline(Indicator(exists)), self._inputs):
-                shape = InBalls(self._inputs).size(*(size for size in nodes.shape_of(a) if size != 1))
+            if not evaluate(self.inline(Indicator(exists)), self.inputs):
+                shape = InBalls(self.inputs).size(*(size for size in nodes.shape_of(a) if size != 1))
                 return np.full(shape, float(absent))
-        return evaluate(self._inline(a), self._inputs, TOLERANCE)  # type: ignore[no-any-return]
+        return evaluate(self.inline(a), self.inputs, TOLERANCE)  # type: ignore[no-any-return]
 
     def _averaged(self, a: sp.Expr, law: Law, average: Average) -> NDArray[Any]:
         with np.errstate(invalid="ignore"):
@@ -111,24 +135,13 @@ class ArraySummaries:
         centred = [(f - sp.Rational(average(f)), array) for f, array in terms.items() if f != 1]
         return ((average(f * g), a, b) for f, a in centred for g, b in centred)
 
-    def entries(self, law: Law) -> tuple[sp.Expr, Domains, NDArray[np.object_]]:
-        """The scalar log density of an entry and of other scalars, their domains, and each entry's inputs."""
-        log_density, limits = self.chain.entry(law)
-        plain, balls = as_scalars(self._inline(log_density), self._inputs)
-        shape = InBalls(self._inputs).size(*(size for size in law.variable.shape if size != 1))
-        each = [
-            {s: b[place] if isinstance(b, list) else b for s, b in balls.items()}
-            for place in range(np.prod(shape))
-        ]
-        return plain, limits, np.array(each).reshape(shape)
-
     def draw(
         self, law: Law, drawn: Mapping[sp.Symbol, Any], size: int, source: np.random.Generator
     ) -> NDArray[Any]:
         """Samples of a Gaussian, Wishart or Dirichlet array, given those of the unknowns that it depends on."""
         a, walk = (
             law.variable,
-            InDoubles({**self._inputs, **drawn}, frozenset(drawn), InBalls(self._inputs, bits=BITS[0])),
+            InDoubles({**self.inputs, **drawn}, frozenset(drawn), InBalls(self.inputs, bits=BITS[0])),
         )
         shape = (size, *walk.size(*a.shape))
         normal = source.normal(size=shape)
@@ -137,7 +150,7 @@ class ArraySummaries:
 
         def value(expr: sp.Expr) -> NDArray[Any]:
             with np.errstate(all="ignore"):
-                return walk.value(self._inline(expr)).value  # type: ignore[no-any-return]
+                return walk.value(self.inline(expr)).value  # type: ignore[no-any-return]
 
         def root(matrix: sp.Expr) -> NDArray[Any]:
             return np.linalg.cholesky(value(matrix)) if matrix.has(*drawn) else self._root(matrix)
@@ -168,13 +181,13 @@ class ArraySummaries:
 
     def _root(self, matrix: sp.Expr) -> NDArray[Any]:
         """The Cholesky factor: by LAPACK if its bound shows that doubles are enough, and else by Arb."""
-        matrix = self._inline(matrix)
+        matrix = self.inline(matrix)
         with precision(BITS[0]), np.errstate(all="ignore"):
-            doubles = rounded(ByLapack(self._inputs).value(matrix))
+            doubles = rounded(ByLapack(self.inputs).value(matrix))
             if doubles.log_determinant().error < 1e-6:
                 return np.linalg.cholesky(doubles.value)
         with precision(BITS[1]):
-            if (factor := cholesky(InBalls(self._inputs).value(matrix))) is None:
+            if (factor := cholesky(InBalls(self.inputs).value(matrix))) is None:
                 raise AccuracyError(f"{matrix} is too nearly singular to draw samples with")
             return rounded(factor).value
 

@@ -96,7 +96,7 @@ class ArrayBayes:
             for gap in gaps:
                 entries = [Expansion(given)(gap)] if gap.is_commutative else Expansion(given)(gap)
                 if any(
-                    abs(value_of(part, {})) > 10**-REFERENCE_DIGITS
+                    not abs(value_of(part, {})) <= 10**-REFERENCE_DIGITS
                     for entry in entries
                     for part in entry.as_real_imag()
                 ):

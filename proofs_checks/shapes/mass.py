@@ -133,7 +133,7 @@ def _mass(spec: Spec, key: str, role: str) -> Outcome:
         )
         if not value_of(found.converges_when, exactly(point)):
             return Outcome("failed", f"its mass is infinite, not 1, at {place}")
-        if abs(log_mass := value_of(found.log_value, exactly(point))) > 10**-CLOSED_DIGITS:
+        if not abs(log_mass := value_of(found.log_value, exactly(point))) <= 10**-CLOSED_DIGITS:
             general = text(unlog(tidy(found.log_value)))
             return Outcome(
                 "failed",

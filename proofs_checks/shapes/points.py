@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, reduce
 from typing import Any
@@ -17,7 +18,7 @@ from birdsall.derive.shapes.expand import Expansion
 from birdsall.derive.shapes.nodes import Size
 from birdsall.derive.shapes.values import filled
 from birdsall.numeric.shapes.primary import primary_for
-from birdsall.proofs_checks.reference.arithmetic import Arithmetic
+from birdsall.proofs_checks.reference.arithmetic import UNDEFINED, Arithmetic
 from birdsall.proofs_checks.reference.calculator import Calculator
 from birdsall.proofs_checks.reference.points import Sampler
 
@@ -100,7 +101,11 @@ def totals(statistics: Iterable[Statistic], constants: Point, rows: Sequence[Poi
 
 
 def value_of(formula: sp.Basic, given: Mapping[sp.Expr, Any]) -> Any:
-    return Calculator(Arithmetic(DIGITS)).value(Expansion(given)(formula), {})
+    """NaN where the formula is undefined, which then agrees with nothing."""
+    try:
+        return Calculator(Arithmetic(DIGITS)).value(Expansion(given)(formula), {})
+    except UNDEFINED:
+        return math.nan
 
 
 def described(point: Mapping[sp.Symbol, Any]) -> str:

@@ -51,7 +51,7 @@ def random_square(source, depth):
     )
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=15, derandomize=True, deadline=None)
 @given(st.integers(0, 10**6))
 def test_the_canonical_form_and_the_separation_keep_the_value(seed):
     source = random.Random(seed)

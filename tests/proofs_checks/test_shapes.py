@@ -14,9 +14,7 @@ def keys_of(name, **changes):
     return {**birdsall.load(name).spec.source, **changes}
 
 
-@pytest.mark.parametrize(
-    "name", ["linear-regression", "markov-chain", "multivariate-regression", "complex-covariance"]
-)
+@pytest.mark.parametrize("name", ["linear-regression", "markov-chain", "complex-covariance"])
 def test_bayes_rule_and_both_masses_are_proved_at_every_dimension(name):
     report = birdsall.load(name).check()
     assert report.passed

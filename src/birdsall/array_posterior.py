@@ -1,0 +1,170 @@
+"""A posterior whose model holds vectors or matrices.
+
+The integral rules take the arrays out, and what is left of the scalars is a scalar law like any other.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy as sp
+
+from birdsall.derive.errors import DataError, ModelError
+from birdsall.derive.language.model import check_values
+from birdsall.derive.records import Domains
+from birdsall.derive.shapes.complex_numbers import joined
+from birdsall.derive.shapes.integrals import Law
+from birdsall.derive.shapes.moments import Chain
+from birdsall.derive.shapes.values import sizes_in
+from birdsall.numeric.shapes.summaries import ArraySummaries, log_at
+from birdsall.posterior import Posterior
+from birdsall.secondary import arguments
+
+if TYPE_CHECKING:
+    from birdsall.numeric.shapes.marginals import Entries, Scalars
+
+
+class ArrayPosterior(Posterior):
+    """Summaries of an array have its shape, after any axes of the chances or the draws.
+
+    >>> import birdsall
+    >>> posterior = birdsall.load("linear-regression").fit({"x": [[1, 0], [1, 1], [1, 2]], "y": [1, 3, 5]})
+    >>> posterior.hyper["Lambda"].tolist(), posterior.mean["beta"].round(6).tolist()
+    ([[4.0, 3.0], [3.0, 6.0]], [1.0, 1.666667])
+    """
+
+    @property
+    def inputs(self) -> dict[sp.Symbol, Any]:
+        return dict(self._inputs)
+
+    @cached_property
+    def _inputs(self) -> dict[sp.Symbol, Any]:
+        """With the dimensions that the statistics show, which the model's values must suit."""
+        spec = self.model.spec
+        values = {
+            **spec.values,
+            **{size: float(n) for size, n in sizes_in({**spec.values, **self.state.values}).items()},
+        }
+        if len(values) > len(spec.values):
+            check_values(values, spec.constants)
+        return {**values, **self.state.values}
+
+    def log_predictive(self, row: Any) -> Any:
+        formula = self.ready(self.formulas.log_predictive, "the predictive")
+        return _plain(
+            log_at(formula, self.primary.rows, row, self.inputs, self.tolerance, self.model.spec.covariates)
+        )
+
+    def _log_at(self, formula: sp.Expr, domains: Domains, at: Any) -> Any:
+        return _plain(log_at(formula, domains, at, self.inputs, self.tolerance))
+
+    @cached_property
+    def _given(self) -> Domains:
+        spec, after = self.model.spec, {step.before: step.after for step in self.formulas.update}
+        return {**spec.constants, **{new: spec.hyper[old].xreplace(after) for old, new in after.items()}}
+
+    @cached_property
+    def _arrays(self) -> ArraySummaries:
+        self.ready(self.formulas.log_posterior, "the posterior")
+        chain = Chain.of(self.formulas.log_posterior, self.formulas.support, self._given)
+        return ArraySummaries(chain, self.formulas.inline, self.inputs)
+
+    @cached_property
+    def _scalars(self) -> Scalars:
+        from birdsall.numeric.shapes.marginals import Scalars
+
+        return Scalars(self._arrays, self._given, max(10 * self.tolerance, 1e-13))
+
+    @cached_property
+    def _law(self) -> Any:
+        return self._scalars.law
+
+    def _by_unknown(
+        self, of_array: Callable[[Law], Any], of_scalar: Callable[[sp.Symbol], Any]
+    ) -> dict[str, Any]:
+        laws = {law.variable: law for law in self._arrays.chain.laws}
+        return {s.name: of_array(laws[s]) if s in laws else of_scalar(s) for s in self.model.spec.unknown}
+
+    def _average(self, formula: sp.Expr) -> float:
+        return self._scalars.average(formula)
+
+    def _moment(self, order: int) -> dict[str, Any]:
+        if order not in self._moments:
+            name = "mean" if order == 1 else "variance"
+            self._moments[order] = self._by_unknown(
+                lambda law: getattr(self._arrays, name)(law, self._average),
+                lambda s: getattr(self._law, name)(s),
+            )
+        return {
+            name: np.copy(value) if np.ndim(value) else value for name, value in self._moments[order].items()
+        }
+
+    @property
+    def covariance(self) -> dict[str, Any]:
+        """The covariance matrix of each unknown that is a vector."""
+        vectors = (law for law in self._arrays.chain.laws if law.variable.shape[1] == 1)
+        return {law.variable.name: self._arrays.covariance(law, self._average) for law in vectors}
+
+    def _entries(self, name: str) -> Entries | None:
+        symbol = arguments.named(name, self.model.spec.unknown, "an unknown")
+        law = next((law for law in self._arrays.chain.laws if law.variable == symbol), None)
+        return law and self._scalars.entries(law)
+
+    def quantile(self, chance: Any) -> dict[str, Any]:
+        """Entry by entry. An array whose entries have no marginal in closed form is left out."""
+        chances, found = arguments.chances(chance), {}
+        for symbol in self.model.spec.unknown:
+            with suppress(*([] if symbol.is_commutative else [ModelError])):
+                values = (self._entries(symbol.name) or self._marginal(symbol.name)).quantile(chances.ravel())
+                found[symbol.name] = _plain(values.reshape(chances.shape + values.shape[1:]))
+        return found
+
+    def cdf(self, name: str, value: Any) -> Any:
+        """For an array, the value broadcasts against its entries."""
+        entries = self._entries(name)
+        return entries.cdf(arguments.numbers(name, value)) if entries else super().cdf(name, value)
+
+    def log_marginal(self, name: str, value: Any) -> Any:
+        entries = self._entries(name)
+        return (
+            entries.log_density(arguments.numbers(name, value))
+            if entries
+            else super().log_marginal(name, value)
+        )
+
+    @property
+    def point_masses(self) -> dict[str, dict[float, float]]:
+        marginals = {symbol.name: self._law.marginal(symbol) for symbol in self._arrays.chain.scalars}
+        own = {
+            name: dict(zip(m.places.tolist(), m.chances.tolist(), strict=True))
+            for name, m in marginals.items()
+        }
+        return {symbol.name: own.get(symbol.name, {}) for symbol in self.model.spec.unknown}
+
+    def sample(self, size: Any, seed: Any = None) -> dict[str, Any]:
+        shape, source, chain = arguments.shape(size), arguments.generator(seed), self._arrays.chain
+        count, sizes = int(np.prod(shape)), sizes_in(self.inputs)
+        entries = max((int(sp.Mul(*law.variable.shape).xreplace(sizes)) for law in chain.laws), default=1)
+        if count * entries > arguments.MOST_DRAWS:
+            raise DataError(
+                f"at most {arguments.MOST_DRAWS} numbers are drawn at once, not {count} x {entries}"
+            )
+        drawn = self._law.sample((count,), source) if chain.scalars else {}
+        for law in reversed(chain.laws):
+            if law.rule != "entrywise":
+                drawn[law.variable] = self._arrays.draw(law, drawn, count, source)
+            elif law.parameters["log_density"].has(*drawn):
+                raise ModelError(
+                    f"{law.variable} depends on the other unknowns in a way that cannot be sampled"
+                )
+            else:
+                drawn[law.variable] = self._scalars.entries(law).sample(count, source)
+        return joined({s.name: drawn[s].reshape(shape + drawn[s].shape[1:]) for s in self.model.spec.unknown})
+
+
+def _plain(array: Any) -> Any:
+    return array if np.ndim(array) else float(array)
