@@ -25,11 +25,15 @@ def time_limit(seconds: float) -> Iterator[None]:
                     ctypes.pythonapi.PyThreadState_SetAsyncExc(worker, ctypes.py_object(TimeUp))
             wait = 0.5  # again, in case a bare `except` swallowed it
 
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
+    def stop() -> None:
         with firing:
             finished.set()
-        watcher.join()
+
+    try:
+        try:
+            threading.Thread(target=watch, daemon=True).start()
+            yield
+        finally:
+            stop()
+    finally:
+        stop()  # TimeUp may have landed inside the first call

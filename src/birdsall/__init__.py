@@ -6,20 +6,25 @@ from typing import TYPE_CHECKING, Any
 from birdsall.derive.errors import AccuracyError, BirdsallError, DataError, ModelError
 
 if TYPE_CHECKING:
+    from birdsall.comparison import Comparison
     from birdsall.detector import Detector
     from birdsall.export import generate
     from birdsall.listing import catalog
     from birdsall.model import Model, load
     from birdsall.numeric.shapes.rows import lagged
     from birdsall.posterior import Posterior
+    from birdsall.secondary.priors import LogDensity, Points
 
 __all__ = [
     "AccuracyError",
     "BirdsallError",
+    "Comparison",
     "DataError",
     "Detector",
+    "LogDensity",
     "Model",
     "ModelError",
+    "Points",
     "Posterior",
     "catalog",
     "generate",
@@ -29,8 +34,11 @@ __all__ = [
 
 # Imported on first use, so that `birdsall --help` does not wait for SymPy.
 _HOMES = {
+    "Comparison": "comparison",
     "Detector": "detector",
+    "LogDensity": "secondary.priors",
     "Model": "model",
+    "Points": "secondary.priors",
     "Posterior": "posterior",
     "catalog": "listing",
     "generate": "export",
