@@ -39,7 +39,7 @@ def _section(entry: Entry) -> str:
         ("ln predictive", _code(text(formulas.log_predictive))),
     ]
     statuses: dict[str, list[str]] = {}
-    for task in tasks(model.derivation, kernels=False):
+    for task in tasks(model.derivation):
         if task.name in _SHOWN:
             try:
                 statuses.setdefault(task.run().status, []).append(task.name)
