@@ -12,7 +12,7 @@ from birdsall.cli.frame.data import add_data, read_files, request_for
 from birdsall.cli.frame.deciding import add_decision, check_decision, decisions_for, explained
 from birdsall.cli.frame.models import add_pair, hypotheses_with, pair_from
 from birdsall.cli.frame.options import Subparsers, UsageError, add_command, add_json, add_plot, add_tolerance
-from birdsall.cli.frame.output import print_json, shown, table_of
+from birdsall.cli.frame.output import print_json, shown_log, table_of
 from birdsall.cli.frame.stored import add_stored, check_stored, sources_json, sources_text
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ def _result(record: Record, grid: Mapping[str, list[float]], args: argparse.Name
 
 def _blocks(results: Mapping[str | None, dict[str, Any]], args: argparse.Namespace) -> list[str]:
     if None in results:
-        blocks = ["\n".join([f"ln ℓ = {shown(results[None]['log_lr'], 14)}", *explained(results[None])])]
+        blocks = ["\n".join([f"ln ℓ = {shown_log(results[None]['log_lr'])}", *explained(results[None])])]
     else:
         titled = [
             {args.by: g} | {title: r[key] for key, title in _TITLES.items() if key in r}

@@ -6,10 +6,11 @@ import argparse
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import birdsall
 from birdsall.cli.frame.data import add_data, read_files, request_for
 from birdsall.cli.frame.models import add_model, is_typed, model_from
 from birdsall.cli.frame.options import Subparsers, add_command, add_json, add_plot, add_tolerance, probability
-from birdsall.cli.frame.output import print_json, shown, table, table_of, warn
+from birdsall.cli.frame.output import print_json, shown, shown_log, table, table_of, warn
 from birdsall.cli.frame.stored import add_stored, check_stored, sources_json, sources_text, starting_point
 from birdsall.derive.errors import BirdsallError
 
@@ -51,7 +52,9 @@ def run(args: argparse.Namespace) -> int:
         args.model, args.data = None, [args.model, *args.data]
     check_stored(args)
     model = model_from(args)
-    start = starting_point(args, model.fit({}, args.tolerance), model, tolerance=args.tolerance)
+    start = starting_point(
+        args, birdsall.Posterior.prior_of(model, args.tolerance), model, tolerance=args.tolerance
+    )
     fits: dict[str | None, Posterior] = {} if args.by is not None else {None: start}
 
     def take(chunk: Chunk) -> int:
@@ -68,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
         groups = [{"group": group, **result} for group, result in results.items()]
         print_json(head | (results.get(None) or {"by": args.by, "groups": groups}))
     else:
-        blocks = _single(results[None], model) if None in results else [_by_group(results, args.by)]
+        blocks = _single(results[None], model) if None in results else [_by_group(results, args.by, model)]
         if args.sweep:
             swept = [
                 ({args.by: group} if args.by else {}) | row
@@ -101,7 +104,8 @@ def _result(fit: Posterior, args: argparse.Namespace) -> dict[str, Any]:
     }
     if fit.undetermined:
         result["undetermined"] = list(fit.undetermined)
-    if atoms := optional("point masses", lambda: fit.point_masses):
+    atoms = optional("point masses", lambda: fit.point_masses) if result["mean"] else None
+    if atoms := {name: masses for name, masses in (atoms or {}).items() if masses}:
         result["point_masses"] = atoms
     if args.interval:
         result["interval"] = {"mass": args.interval, "ends": fit.interval(args.interval)}
@@ -112,7 +116,15 @@ def _result(fit: Posterior, args: argparse.Namespace) -> dict[str, Any]:
     return result
 
 
-def _unknowns(result: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def _entry(name: str, index: tuple[int, ...], model: Model) -> str:
+    """An entry of an unknown, by its label along each axis that has labels."""
+    shape = next((domain.shape for symbol, domain in model.spec.unknown.items() if symbol.name == name), ())
+    axes = [model.spec.source.get("values", {}).get(str(size)) for size in shape]
+    places = [str(axis[i] if isinstance(axis, list) else i) for axis, i in zip(axes, index, strict=False)]
+    return f"{name}[{', '.join(places)}]" if places else name
+
+
+def _unknowns(result: dict[str, Any], model: Model) -> dict[str, dict[str, Any]]:
     """The figures for each unknown, or for each entry of one that is an array."""
     import numpy as np
 
@@ -129,7 +141,7 @@ def _unknowns(result: dict[str, Any]) -> dict[str, dict[str, Any]]:
     for title, values in figures.items():
         for name, value in values.items():
             for entry, number in np.ndenumerate(value):
-                lines.setdefault(f"{name}{list(entry) or ''}", {})[title] = number
+                lines.setdefault(_entry(name, entry, model), {})[title] = number
     return lines
 
 
@@ -142,25 +154,30 @@ def _brief(value: Any) -> Any:
 
 
 def _single(result: dict[str, Any], model: Model) -> list[str]:
-    evidence = "not determined" if result["log_evidence"] is None else shown(result["log_evidence"], 14)
+    from birdsall.derive.shapes.complex_numbers import joined
+
+    evidence = "not determined" if result["log_evidence"] is None else shown_log(result["log_evidence"])
     blocks = [f"ln evidence = {evidence}"]
     if model.verdict == "conjugate" and result["hyper"]:
         rows = [
-            [name, _brief(model.values.get(name)), _brief(value)] for name, value in result["hyper"].items()
+            [name, _brief(joined(model.values).get(name)), _brief(value)]
+            for name, value in result["hyper"].items()
         ]
         blocks.append(table(["hyperparameter", "prior", "posterior"], rows))
-    if unknowns := _unknowns(result):
+    if unknowns := _unknowns(result, model):
         blocks.append(table_of([{"unknown": name, **figures} for name, figures in unknowns.items()]))
     for name, atoms in result.get("point_masses", {}).items():
         blocks += [f"P({name} = {shown(value)}) = {shown(mass)}" for value, mass in atoms.items()]
     return blocks
 
 
-def _by_group(results: dict[str | None, dict[str, Any]], by: str) -> str:
+def _by_group(results: dict[str | None, dict[str, Any]], by: str, model: Model) -> str:
     records = []
     for group, result in results.items():
         figures = {
-            f"{title}({name})": v for name, line in _unknowns(result).items() for title, v in line.items()
+            f"{title}({name})": v
+            for name, line in _unknowns(result, model).items()
+            for title, v in line.items()
         }
         records.append({by: group, "rows": result["rows"], "ln evidence": result["log_evidence"], **figures})
     return table_of(records)

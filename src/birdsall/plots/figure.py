@@ -47,8 +47,11 @@ def save(figure: Figure, path: str | os.PathLike[str]) -> None:
 
 
 def _rendered(figure: Figure, form: str, dpi: int) -> bytes:
+    from matplotlib import rc_context
+
     file = io.BytesIO()
-    figure.savefig(file, format=form, dpi=dpi, metadata=FORMATS[form])
+    with rc_context({"svg.hashsalt": "birdsall"}):  # an SVG's ids are otherwise random
+        figure.savefig(file, format=form, dpi=dpi, metadata=FORMATS[form])
     return file.getvalue()
 
 

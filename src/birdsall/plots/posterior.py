@@ -115,7 +115,7 @@ def _marginals(axes: Axes, name: str, integer: bool, curves: list[Any], fits: li
 
 def _entries(axes: Axes, name: str, curves: list[Any]) -> None:
     for index, (fit, style) in enumerate(curves):
-        mean, deviation = np.asarray(fit.mean[name]), np.asarray(fit.sd[name]).ravel()
+        mean, deviation = np.asarray(fit.mean[name]), np.asarray(fit.sd[name]).real.ravel()
         places = np.arange(mean.size) + 0.5 * (index - (len(curves) - 1) / 2) / len(curves)
         heights = np.abs(mean.ravel()) if np.iscomplexobj(mean) else mean.ravel()
         bars = np.where(np.isfinite(deviation), deviation, np.nan)

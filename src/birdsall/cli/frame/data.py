@@ -101,6 +101,8 @@ def read_files(
                 if done():
                     break
             readings.append(Reading(file.name, count, file.source.sha256(), file.columns))
+        if not count:
+            warn(f"{file.name}: there are no rows of data")
         if file.gaps[0]:
             (column,), *_ = file.columns.values()
             more = f", as were {file.gaps[0] - 1} more" if file.gaps[0] > 1 else ""

@@ -6,6 +6,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from birdsall.cli.frame.options import UsageError, assignment, number, probability
+from birdsall.cli.frame.simulation import add_simulation, simulation_options
 
 if TYPE_CHECKING:
     from birdsall.cli.frame.following import Record
@@ -29,7 +30,7 @@ def add_decision(parser: argparse.ArgumentParser) -> None:
         "--sequential", action="store_true", help="stop at Wald's thresholds for --pfa and --miss"
     )
     group.add_argument("--miss", type=probability, metavar="P", help="the miss rate of a sequential test")
-    group.add_argument("--seed", type=int, default=0)
+    add_simulation(parser)
 
 
 def _stake(text: str) -> tuple[str, float]:

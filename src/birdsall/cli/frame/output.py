@@ -51,6 +51,11 @@ def shown(value: Any, digits: int = 10) -> str:
     return text if text.isprintable() else repr(text)[1:-1]
 
 
+def shown_log(value: float) -> str:
+    """A logarithm, whose accuracy near zero is absolute."""
+    return shown(round(value, 12) + 0.0, 14)
+
+
 def table_of(records: Sequence[Mapping[str, Any]]) -> str:
     """A table with a row for each mapping."""
     header = list(dict.fromkeys(key for record in records for key in record))
