@@ -30,6 +30,11 @@ def require_whole(name: str, value: Any, least: int, most: float = math.inf) -> 
     return int(value)
 
 
+def require_scalars(spec: Spec, purpose: str) -> None:
+    if arrays := [symbol.name for symbol in spec.domains if not symbol.is_commutative]:
+        raise ModelError(f"{spec.name}: {purpose} needs scalars, but {arrays[0]} is a vector or a matrix")
+
+
 class Scene:
     """`models` are by label. A name in `truth` is either "label.name", or bare for every model that has it."""
 
@@ -43,10 +48,7 @@ class Scene:
         self._models = models
         specs = {label: model.spec for label, model in models.items()}
         for spec in specs.values():
-            if arrays := [s.name for s, domain in spec.domains.items() if getattr(domain, "shape", ())]:
-                raise ModelError(
-                    f"{spec.name}: vectors and matrices cannot be simulated, and {arrays[0]} is one"
-                )
+            require_scalars(spec, "simulation")
             if missing := [symbol.name for symbol in spec.constants if symbol not in spec.values]:
                 raise ModelError(f"{spec.name}: values: give a number for {', '.join(missing)}")
         columns = {name: c for spec in specs.values() for name, c in _covariates(spec, covariates).items()}

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 __all__ = ["SequentialTest", "Threshold", "k_equivalence", "posterior_probability"]
 
+USUAL_RATES = (0.9, 0.7, 0.5, 0.3, 0.1, 0.03, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)  # of false alarms, in a table
+
 
 def probabilities(name: str, given: ArrayLike) -> NDArray[Any]:
     """The setting as an array, each of whose numbers is strictly between 0 and 1."""

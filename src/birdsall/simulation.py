@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from birdsall.decisions import Threshold, probabilities, probability
+from birdsall.decisions import USUAL_RATES, Threshold, probabilities, probability
 from birdsall.derive.errors import AccuracyError, ModelError
 from birdsall.numeric.simulation.sample import Estimate, Level
 from birdsall.numeric.simulation.scene import Scene, require_whole
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Point", "Rate", "Roc", "operating_point", "rate", "records", "roc"]
 
-USUAL_RATES = (0.9, 0.7, 0.5, 0.3, 0.1, 0.03, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 MOST_POINTS = 1000
 _WORK = 5e8  # at an effort of 1, in draws: about twenty seconds of one core
 
@@ -149,7 +148,7 @@ def roc(
     trial.scores("signal")  # a model that cannot be simulated is refused before any work
     alarms = trial.tails("noise", targets)
     refused = [target for target in targets if target not in alarms or alarms[target].error > WIDEST]
-    if refused and (pfa is not None or thresholds is not None):
+    if refused and (pfa is not None or thresholds is not None or len(refused) == len(targets)):
         raise _unsupported(refused)
     kept = [target for target in targets if target not in refused]
     hits = trial.tails("signal", [alarms[target].level for target in kept])
