@@ -85,5 +85,5 @@ def _kernel(function: Scalar) -> Callable[[Any, int, int], int]:
         if helper.__module__ == contour.__name__:
             _jitable(helper)
     arrays = types.Tuple((float64[:, :, ::1], float64[:, ::1], float64[:, ::1]))
-    sources = "".join(map(inspect.getsource, (contour, _jitable, loop)))
+    sources = inspect.getsource(contour) + inspect.getsource(_jitable) + inspect.getsource(loop)
     return cached(_jitable(loop), int64(arrays, int64, int64), function.__name__ + sources)

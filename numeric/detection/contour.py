@@ -86,7 +86,7 @@ def node_sums(
 def deviance(q: float, ratio: float) -> float:
     """q - ln(1 + q), given ratio = 1 + q too."""
     if abs(q) > 0.1:
-        return q - math.log(ratio)
+        return q - (math.log1p(q) if q > -0.5 else math.log(ratio))
     w = q / (2 + q)
     s = w * w
     return w * (q - 2 * s * (1 / 3 + s * (1 / 5 + s * (1 / 7 + s * (1 / 9 + s * (1 / 11 + s / 13))))))

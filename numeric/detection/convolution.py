@@ -38,7 +38,8 @@ class Goal:
     def allowed(self, upper: NDArray[np.bool_], depth: Floats) -> Floats:
         beyond = np.clip(depth - np.where(upper, self.depth, _LOWER_DEPTH), 0, 40)
         rounding = 4e-15 * (40 + np.abs(depth))
-        return np.minimum(1.0, (self.error + rounding) * np.exp(beyond))
+        allowed: Floats = np.minimum(1.0, (self.error + rounding) * np.exp(beyond))
+        return allowed
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,8 @@ def tabulate(
     log_density: Function, centre: float, width: float, span: tuple[float, float], goal: Goal
 ) -> Law:
     """The law with this density, which peaks within a few widths of `centre` and is negligible beyond `span`."""
-    ends = np.arcsinh((np.array(span) - centre) / width)
-    marks = np.linspace(*ends, int(np.ceil((ends[1] - ends[0]) / 0.15)) + 1)
+    low, high = np.arcsinh((np.array(span) - centre) / width)
+    marks = np.linspace(low, high, int(np.ceil((high - low) / 0.15)) + 1)
     probes = centre + width * np.sinh(marks)
     values = log_density(probes)
     mode, peak = float(probes[values.argmax()]), float(values.max())
@@ -111,7 +112,7 @@ def _log_convolution(first: Law, second: Law, share: float, goal: Goal, v: Float
     # The trapezoid rule, doubled until it settles, and until it is too fine to step over a group's bulk.
     fewest = 4 * np.sqrt(_BEND * np.sinh(high) / first.width)
     rows, before, nodes = np.arange(v.size), np.ones(v.size), _FIRST_NODES
-    total = log_total(rows, np.arange(1.0, nodes), nodes)
+    total = log_total(rows, np.arange(1, nodes, dtype=np.float64), nodes)
     result = total + np.log(_BEND * half * np.pi / nodes)
     while rows.size:
         if nodes > _MOST_NODES:

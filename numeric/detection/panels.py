@@ -42,7 +42,8 @@ def fit(function: Function, edges: Floats, allowed: Callable[[Floats, Floats], F
     Beyond each end it goes on as a straight line.
     """
     low, high = edges[:-1], edges[1:]
-    starts, rows = [], []
+    starts: list[Floats] = []
+    rows: list[Floats] = []
     while low.size:
         if low.size > _MOST_PANELS or len(starts) > 40:
             raise AccuracyError("the distribution of the likelihood ratio could not be resolved")
@@ -116,4 +117,5 @@ def _log_mass(log_density: Function, low: Floats, high: Floats) -> Floats:
     half = (high - low) / 2
     points = (low + half)[..., None] + half[..., None] * _GAUSS_NODES
     with np.errstate(divide="ignore"):
-        return log_sum(log_density(points) + np.log(_GAUSS_WEIGHTS)) + np.log(half)
+        log: Floats = log_sum(log_density(points) + np.log(_GAUSS_WEIGHTS)) + np.log(half)
+    return log

@@ -49,14 +49,12 @@ def unknown_phases(m: int, d: float, goal: Goal) -> Ensemble:
     def log_bessel(v: Floats) -> tuple[Floats, Floats]:
         return np.logaddexp(0, v), -np.logaddexp(0, -v)
 
-    term = _envelope_term(d, log_bessel, _log_expm1, goal)
-    return Ensemble(term, lambda v: np.logaddexp(0, v) - d / 2, lambda log_lr: _log_expm1(log_lr + d / 2))
+    return _envelopes(d, log_bessel, _log_expm1, 1, goal)
 
 
 def pulses(m: int, d: float, goal: Goal) -> Ensemble:
     """The terms are ln I0(r sqrt(d/m))."""
-    term = _envelope_term(d / m, lambda v: (np.exp(v), v), np.log, goal)
-    return Ensemble(term, lambda v: m * np.exp(v) - d / 2, lambda log_lr: _log((log_lr + d / 2) / m))
+    return _envelopes(d / m, lambda v: (np.exp(v), v), _log, m, goal)
 
 
 def _log(value: Floats) -> Floats:
@@ -67,21 +65,29 @@ def _log_expm1(value: Floats) -> Floats:
     return np.maximum(value, 0) + _log(-np.expm1(-np.maximum(value, 0)))
 
 
-def _envelope_term(
-    d: float, log_bessel: Callable[[Floats], tuple[Floats, Floats]], inverse: Function, goal: Goal
-) -> Law:
-    """The law of v, where log_bessel(v) is ln I0(r sqrt(d)) and ln of its derivative by v."""
+def _envelopes(
+    d: float, log_bessel: Callable[[Floats], tuple[Floats, Floats]], inverse: Function, times: int, goal: Goal
+) -> Ensemble:
+    """`log_bessel` takes ln of a term to ln I0(r sqrt(d)), and gives ln of its derivative too.
+
+    At the mean of the terms, the same function less d/2, `times` over, is ln l.
+    """
+    energies = np.array([math.exp(_LOWEST_LOG_ENERGY), 1.0, 2.0, goal.reach + 10])
+    # v is measured from a typical term: the mean's narrow law needs the fine spacing of numbers near 0.
+    lowest, centre, beyond, highest = inverse(log_0f1(1.0, energies * d / 2)[0])
 
     def log_density(v: Floats) -> Floats:
-        value, log_rate = log_bessel(v)
+        value, log_rate = log_bessel(centre + v)
         w = inverse_log_0f1(1.0, value)
         energy = 2 * w / d  # r^2/2, which is exponential
         log: Floats = np.log(energy / log_0f1(1.0, w)[1]) - energy + log_rate
         return log
 
-    energies = np.array([math.exp(_LOWEST_LOG_ENERGY), 1.0, 2.0, goal.reach + 10])
-    lowest, centre, beyond, highest = inverse(log_0f1(1.0, energies * d / 2)[0])
-    return tabulate(log_density, centre, beyond - centre, (lowest, highest), goal)
+    return Ensemble(
+        tabulate(log_density, 0.0, beyond - centre, (lowest - centre, highest - centre), goal),
+        lambda v: times * (log_bessel(centre + v)[0] - d / 2),
+        lambda log_lr: inverse(log_lr / times + d / 2) - centre,
+    )
 
 
 @dataclass(frozen=True)

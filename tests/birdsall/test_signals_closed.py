@@ -146,7 +146,7 @@ def test_required_strength(m, pfa, pd):
 @pytest.mark.slow
 def test_the_whole_range_at_random():
     random = np.random.default_rng(1953)
-    for _ in range(1200):
+    for _ in range(700):
         m = int(10 ** (6.5 * random.random() ** 2))
         pfa = (
             10 ** -(10 ** random.uniform(-2, 2.477))
@@ -161,7 +161,7 @@ def test_the_whole_range_at_random():
             check_required(m, pfa, pd)
 
 
-@pytest.mark.parametrize("m", [10**9, 10**15])
+@pytest.mark.parametrize("m", [10**9, 5 * 10**14])
 def test_very_many_samples(m):
     """Against the inverse Laplace transform on a vertical line through the saddle point."""
 

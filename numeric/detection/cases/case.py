@@ -125,7 +125,8 @@ class Case(ABC):
         deviates = np.linspace(-7, 7, 57)
         weights = np.exp(-(deviates**2) / 2)
         pfa = ndtr(deviates).reshape(-1, *(1 for _ in shape_of(**self._fields)))
-        return 1 - np.tensordot(weights / weights.sum(), np.exp(self._log_miss(pfa)), 1)
+        miss: Floats = np.tensordot(weights / weights.sum(), np.exp(self._log_miss(pfa)), 1)
+        return 1 - miss
 
     @abstractmethod
     def _pd(self, pfa: Floats) -> ArrayLike: ...

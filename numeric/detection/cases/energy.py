@@ -16,7 +16,7 @@ from birdsall.numeric.detection.gamma import LOWER, UPPER, Level
 from birdsall.numeric.detection.near_chance import refined
 
 
-def _false_alarms(m: ArrayLike, level: Level, size: Floats) -> Floats:
+def _false_alarms(m: Values, level: Level, size: Floats) -> Floats:
     """The tail at a level that was computed from terms of this size, if their rounding leaves it accurate."""
     y = np.clip(level.y, 1 / LARGEST, LARGEST)
     found = gamma.tail(m, 0.0, Level(y, np.where(y == level.y, level.excess, y - m)), UPPER)

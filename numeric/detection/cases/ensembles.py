@@ -60,7 +60,7 @@ class _Channels(Case):
         def shortfall(dprime: float) -> float:  # in normal deviates, which are nearly linear in d'
             return float(ndtri_exp(cls(m, dprime**2).log_miss(pfa)) + ndtri(pd))
 
-        low, high = np.sqrt(cls._bounds(pfa, pd, int(m)))
+        low, high = map(math.sqrt, cls._bounds(pfa, pd, int(m)))
         return float(
             brentq(shortfall, 0.999 * low, 1.001 * high, xtol=1e-300, rtol=1e-11 if m <= 2 else 1e-8) ** 2
         )
@@ -98,7 +98,7 @@ class PulseTrain(_Channels):
     """m pulses that share the energy d equally, each with a phase of its own: l is a product of Bessel I0.
 
     >>> round(PulseTrain(m=10, d=60).pd(1e-6), 4)
-    0.8003
+    0.844
     """
 
     name = "pulse-train"

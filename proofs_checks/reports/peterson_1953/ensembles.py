@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import sympy as sp
@@ -94,9 +95,7 @@ def _closed_forms() -> Iterator[Row]:
         ("Part II", "broad-band: chi-square against noncentral", Broadband(3, _D), cases.broadband()),
     ):
         level, density = case.threshold(1e-3), function(formulas.signal_density, m, d, y)
-        derived = _integral(
-            lambda energy: density(case.m, _D, energy), *(level + step for step in _HALF_LINE)
-        )  # noqa: B023
+        derived = _integral(partial(density, case.m, _D), *(level + step for step in _HALF_LINE))
         mixture = mp.fsum(_poisson(k, _D / 2) * _gamma_tail(case.m + k, level) for k in range(40))
         pairs = [(_gamma_tail(case.m, level), 1e-3), (case.pd(1e-3), mixture), (derived, mixture)]
         yield compared(equation, statement, "mpmath: quadrature and the Poisson series", pairs)

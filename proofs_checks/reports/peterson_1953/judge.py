@@ -28,7 +28,7 @@ def compared(
 ) -> Row:
     """Each pair is a result and its reference. They must agree to this many significant digits."""
     errors = [float(abs(mp.mpf(found) / wanted - 1)) for found, wanted in pairs]
-    worst = max(error if error == error else math.inf for error in errors)
+    worst = max(math.inf if math.isnan(error) else error for error in errors)
     agreement = max(0.0, -math.log10(max(worst, 1e-16)))
     return Row(equation, statement, how, agreement, holds and agreement >= digits)
 

@@ -94,7 +94,7 @@ def _worked_numbers() -> Iterator[Row]:
     for energy, pfa, printed in ((4, 0.25, 0.90), (4, 0.10, 0.76), (16, 0.023, 0.98)):
         pd, exact = KnownSignal(energy).pd(pfa), normal_tail(normal_deviate(pfa) - mp.sqrt(energy))
         statement = f"E = {energy // 2} N0, Pfa {pfa}: Pd {pd:.4f} (printed {printed:.2f})"
-        yield compared("§5.1.1", statement, how, [(pd, exact)], holds=bool(abs(pd - printed) < 0.01))
+        yield compared("§5.1.1", statement, how, [(pd, exact)], holds=bool(abs(float(pd) - printed) < 0.01))
     needed = KnownSignal.required_d(0.023, 0.98) / 2
     pairs = [(needed, (normal_deviate(0.023) - normal_deviate(0.98)) ** 2 / 2)]
     statement = f"Pfa 0.023, Pd 0.98: E = {needed:.3f} N0 (printed 8)"
