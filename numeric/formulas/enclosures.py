@@ -6,11 +6,13 @@ known at this precision". A condition is 0, 1, or a ball that holds both.
 
 from collections.abc import Callable
 
-from flint import arb, ctx
+from flint import arb
+
+from birdsall.numeric.formulas import large_orders
+from birdsall.numeric.formulas.operations import OPERATIONS
 
 ZERO, ONE, INF, NAN = arb(0), arb(1), arb.pos_inf(), arb.nan()
 EITHER = ZERO.union(ONE)
-_LARGE_SHAPE = 1000  # beyond it, Arb's own incomplete gammas stall for x well below the shape
 
 
 def is_infinite(a: arb) -> bool:
@@ -76,40 +78,44 @@ def _loggamma(a: arb) -> arb:
     return a.lgamma() if a > 0 else _log(abs(_gamma(a)))
 
 
-def _far_below(shape: arb, x: arb) -> bool:
-    return bool(shape > _LARGE_SHAPE and shape > x > 0 and (shape - x) ** 2 > shape * (ctx.prec // 2))
-
-
 def _lowergamma(shape: arb, x: arb) -> arb:
-    if is_infinite(x):
-        return shape.gamma()
-    if _far_below(shape, x):
-        # A continued fraction whose terms are all positive, so its tail lies between 0 and one more term.
-        gap, depth = shape - x, ctx.prec
-        tail = ZERO.union((depth + 1) * x / (gap + depth + 1))
-        for k in range(depth, 0, -1):
-            tail = k * x / (gap + k + tail)
-        return (shape * x.log() - x).exp() / (gap + tail)
-    if shape > _LARGE_SHAPE and x > 0:
-        return shape.gamma() - x.gamma_upper(shape)
-    return x.gamma_lower(shape)
+    return shape.gamma() if is_infinite(x) else large_orders.lowergamma(shape, x)
 
 
 def _uppergamma(shape: arb, x: arb) -> arb:
-    if _far_below(shape, x):
-        return shape.gamma() - _lowergamma(shape, x)
-    return ZERO if is_infinite(x) else shape.gamma() if x.is_zero() and shape > 0 else x.gamma_upper(shape)
+    return ZERO if is_infinite(x) else large_orders.uppergamma(shape, x)
 
 
 def _besselk(order: arb, x: arb) -> arb:
-    order = abs(order)
-    if order > 2 * ctx.prec and x > 0 and x * x < 4 * order:
-        # Arb gives up at a huge order and a small x. There the series alternates, and envelops its sum.
-        series = EITHER
-        for k in range(ctx.prec, 0, -1):
-            series = 1 - series * x * x / (4 * k * (order - k))
-        return order.gamma() * (2 / x) ** order * series / 2
-    return INF if x.is_zero() else ZERO if is_infinite(x) else x.bessel_k(order)
+    return INF if x.is_zero() else ZERO if is_infinite(x) else large_orders.besselk(order, x)
+
+
+def _centred(op: str, function: Callable[..., arb]) -> Callable[..., arb]:
+    """The function at the midpoints, widened by the table's rule.
+
+    Taken on whole balls, a function that grows exponentially would be wider than its own size.
+    """
+    names = {
+        "fabs": abs,
+        "log": arb.log,
+        "minimum": arb.min,
+        "maximum": lambda a, b: a.max(arb(b)),
+        "least": _least,
+    }
+    parameters = "a, ea" if OPERATIONS[op].arity == 1 else "a, b, ea, eb"
+    spread = eval(f"lambda {parameters}: {OPERATIONS[op].spread}", names)
+
+    def enclosure(*balls: arb) -> arb:
+        if all(ball.is_exact() for ball in balls):
+            return function(*balls)
+        middles = [ball.mid() for ball in balls]
+        return function(*middles) + arb(0, spread(*middles, *(ball.rad() for ball in balls)).abs_upper())
+
+    return enclosure
+
+
+def _least(x: arb, error: arb) -> arb:
+    return (x - 2 * error).max(ZERO)
 
 
 def _decided(yes: bool, no: bool) -> arb:
@@ -164,13 +170,15 @@ ENCLOSURES: dict[str, Callable[..., arb]] = {
     "erf": _limits(arb.erf, -ONE, ONE),
     "erfc": _erfc,
     "logerfc": lambda a: _log(_erfc(a)),
-    "besseli": lambda order, x: x.bessel_i(order),
+    "besseli": large_orders.besseli,
     "besselk": _besselk,
     "logi0e": lambda x: abs(x).bessel_i(0, scaled=True).log(),
-    "logive": lambda order, x: _log(x.bessel_i(order, scaled=True)),
+    "logive": lambda order, x: _log(large_orders.besseli(order, x)) - x,
     "logkve": lambda order, x: _log(_besselk(order, x)) + x,
     "lowergamma": _lowergamma,
     "uppergamma": _uppergamma,
     "loglower": lambda shape, x: _log(_lowergamma(shape, x)),
     "logupper": lambda shape, x: _log(_uppergamma(shape, x)),
 }
+for _op in ("logerfc", "logi0e", "logive", "logkve", "loglower", "logupper"):
+    ENCLOSURES[_op] = _centred(_op, ENCLOSURES[_op])

@@ -1,7 +1,7 @@
 """A formula's value within a tolerance, or an error: float64 where its bound allows, and Arb elsewhere."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -12,9 +12,9 @@ from flint import arb
 from birdsall.derive.errors import AccuracyError, ModelError
 from birdsall.derive.nodes import LogIntegral
 from birdsall.derive.shapes.nodes import has_arrays
-from birdsall.numeric.formulas.balls import ball_function, ball_of, precision
+from birdsall.numeric.formulas.balls import BallFunction, ball_function, ball_of, compile_balls, precision
 from birdsall.numeric.formulas.enclosures import NAN, is_infinite
-from birdsall.numeric.formulas.program import inputs_of
+from birdsall.numeric.formulas.program import inputs_of, lower
 
 # Each is a number, a ball, an array of either, or a pair (values, error bounds).
 Inputs = Mapping[sp.Symbol, Any]
@@ -117,15 +117,34 @@ def _certified(expr: sp.Basic, given: Inputs, tolerance: float, floor: float) ->
 
 def _narrowest(expr: sp.Basic, given: Inputs, tolerance: float, floor: float) -> arb:
     places = _parts(expr)[0]
-    function = ball_function([expr], places)
-    complete = all(place in given for place in places)
+    numbers = [given.get(place, NAN) for place in places]
+    if not all(place in given for place in places):  # its integrals may lie on a branch that is not taken
+        return _rising(ball_function([expr], places), numbers, BITS[:1], tolerance, floor)
+    ball = _rising(ball_function([expr], places), numbers, BITS, tolerance, floor)
+    if _excess(ball, tolerance, floor) <= 1:
+        return ball
+    # More bits cannot narrow the inputs, but a form that cancels less passes on less of their width.
+    other = _rising(_rewritten(expr), numbers, BITS, tolerance, floor)
+    return other if _excess(other, tolerance, floor) < _excess(ball, tolerance, floor) else ball
+
+
+@lru_cache(maxsize=1024)
+def _rewritten(expr: sp.Basic) -> BallFunction:
+    from birdsall.numeric.formulas.rewrites import RULES  # building them takes SymPy a moment
+
+    return compile_balls(lower([expr], _parts(expr)[0], RULES))
+
+
+def _rising(
+    function: BallFunction, numbers: list[Any], ladder: Sequence[int], tolerance: float, floor: float
+) -> arb:
     last = NAN
-    for bits in BITS if complete else BITS[:1]:
+    for bits in ladder:
         with precision(bits):
-            [ball] = function(*(ball_of(given.get(place, NAN)) for place in places))
+            [ball] = function(*map(ball_of, numbers))
             if _excess(ball, tolerance, floor) <= 1:
                 break
-            if bits > BITS[2] and ball.is_finite() and 2 * ball.rad() > last.rad() and last.is_finite():
+            if bits > BITS[2] and ball.is_finite() and last.is_finite() and 2 * ball.rad() > last.rad():
                 break  # the inputs' own errors set the width
         last = ball
     return ball

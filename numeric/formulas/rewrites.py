@@ -1,6 +1,6 @@
 """Identities that keep float64 in range and its error bound tight.
 
-They buy speed only: the bound judges each result, and Arb works from the formula as it was given. So
+They buy speed only: the bound judges each result, and Arb starts from the formula as it was given. So
 a rule need not prove its condition. Where `when` fails, its right side is undefined and is rejected.
 """
 

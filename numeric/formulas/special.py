@@ -81,26 +81,37 @@ def logkve(order: Any, x: Any) -> Any:
     return np.where(far, debye(np.abs(order), np.where(far, x, 50.0), -1.0), direct)
 
 
+def gamma_tails(shape: Any, x: Any) -> Any:
+    """Whether x is far below the shape, whether it is far above, and there ln of the smaller integral."""
+    low, high = np.maximum(shape - 4 * np.sqrt(shape), 0.01 * shape), shape + 4 * np.sqrt(shape) + 2
+    near, far = np.where(x < low, x, low), np.where(x > high, x, high)
+    left = right = 0.0
+    for k in range(60, 0, -1):
+        left = k * near / (shape - near + k + left)
+        right = k * ((shape - k) / (far - shape + 2 * k + 1 + right))
+    fraction = np.where(x < low, shape - near + left, far - shape + 1 + right)
+    return x < low, x > high, shape * np.log(x) - x - np.log(fraction)
+
+
+def other_share(shape: Any, tail: Any) -> Any:
+    """The share of the whole integral outside a far tail. The cap holds back rounding at a huge shape."""
+    return -np.expm1(np.minimum(tail - special.gammaln(shape), -4.0))
+
+
 def loglower(shape: Any, x: Any) -> Any:
     """ln of the integral of t^(shape - 1) e^-t from 0 to x."""
-    tail = (x < shape - 4 * np.sqrt(shape)) | (x < 0.01 * shape)
-    near, fraction = np.where(tail, x, 0.01 * shape), 0.0
-    for k in range(60, 0, -1):
-        fraction = k * near / (shape - near + k + fraction)
-    direct = shape * np.log(near) - near - np.log(shape - near + fraction)
-    trusted = ~tail & ((shape < 1e6) | (x > shape + 4 * np.sqrt(shape)))
-    share = special.gammainc(np.where(trusted, shape, 1.0), np.where(trusted, x, 1.0))
-    return np.where(tail, direct, np.where(trusted, np.log(share) + special.gammaln(shape), np.nan))
+    below, above, tail = gamma_tails(shape, x)
+    middle = ~below & ~above & (shape > 0) & (shape < 1e6)
+    share = special.gammainc(np.where(middle, shape, 1.0), np.where(middle, x, 1.0))
+    share = np.where(middle, share, np.where(above | below, other_share(shape, tail), np.nan))
+    return np.where(below, tail, np.log(share) + special.gammaln(shape))
 
 
 def logupper(shape: Any, x: Any) -> Any:
     """ln of the integral of t^(shape - 1) e^-t from x to infinity."""
-    start = shape + 4 * np.sqrt(shape) + 2
-    tail = x > start
-    far, fraction = np.where(tail, x, start), 0.0
-    for k in range(60, 0, -1):
-        fraction = k * ((shape - k) / (far - shape + 2 * k + 1 + fraction))
-    direct = shape * np.log(far) - far - np.log(far - shape + 1 + fraction)
-    trusted = ~tail & ((shape < 1e6) | (x < shape - 4 * np.sqrt(shape)))
-    share = special.gammaincc(np.where(trusted, shape, 1.0), np.where(trusted, x, 1.0))
-    return np.where(tail, direct, np.where(trusted, np.log(share) + special.gammaln(shape), np.nan))
+    below, above, tail = gamma_tails(shape, x)
+    below = below & (shape > 1)
+    middle = ~below & ~above & (shape > 0) & (shape < 1e6)
+    share = special.gammaincc(np.where(middle, shape, 1.0), np.where(middle, x, 1.0))
+    share = np.where(middle, share, np.where(above | below, other_share(shape, tail), np.nan))
+    return np.where(above, tail, np.log(share) + special.gammaln(shape))

@@ -4,7 +4,7 @@ import inspect
 import math
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import sympy as sp
@@ -27,6 +27,7 @@ class Dialect:
     checked: str
     compile: str  # what the self-test does to its function before calling it
     usage: tuple[str, ...]
+    more_rounding: Mapping[str, str]  # where its library is less accurate than the table assumes
 
 
 NUMPY = Dialect(
@@ -41,6 +42,7 @@ NUMPY = Dialect(
     return valid""",
     "{}",
     ("A row or a constant outside its domain raises ValueError.",),
+    {},
 )
 JAX = Dialect(
     "jnp",
@@ -55,6 +57,14 @@ JAX = Dialect(
         "All of it works under jit and vmap; take grad of a result's .value. Importing it turns on float64.",
         "A row or a constant outside its domain makes the results NaN.",
     ),
+    {
+        **dict.fromkeys(("add", "sub"), "where(fabs(a) == fabs(b), 0.0, TINY)"),  # XLA flushes subnormals
+        "log1p": "where(a < -0.25, 512 * U * fabs(r), 0.0)",
+        "loggamma": "32 * U * (fabs(r) + 2)",
+        "stirling": "where(a < 10, 512 * U, 0.0)",
+        "logupper": "where(b < 1, 4096 * U / a, 0.0)",
+        "zeta": "where(b > 1e15, 1e308, 0.0)",
+    },
 )
 
 
@@ -73,20 +83,20 @@ def _number(value: float, error: float) -> str:
 SYNTAX = Syntax("", {"add": "+", "sub": "-", "mul": "*", "div": "/", "neg": "-"}, literal, _number)
 
 
-def _operation(op: str, spellings: dict[str, str]) -> str:
+def _operation(op: str, spellings: dict[str, str], more: str | None) -> str:
     row = OPERATIONS[op]
     letters = list(zip("xyz"[: row.arity], "abc", strict=False))
     lines = [f"def {FUNCTIONS[op]}({', '.join(name for name, _ in letters)}):"]
     lines += [f"    {letter}, e{letter} = exact({name})" for name, letter in letters]
     lines.append(f"    r = {renamed(row.value, spellings)}")
-    error = renamed(row.error, spellings)
+    error = renamed(f"{row.error} + {more}" if more else row.error, spellings)
     if len(error) < 84:
         return "\n".join([*lines, f"    return Bounded(r, {error})"])
     wrapped = textwrap.wrap(error, 104, initial_indent=" " * 8, subsequent_indent=" " * 8)
     return "\n".join([*lines, "    error = (", *wrapped, "    )", "    return Bounded(r, error)"])
 
 
-def library() -> dict[str, str]:
+def library(dialect: Dialect) -> dict[str, str]:
     """The arithmetic with bounds, from the table of operations, and the special functions that it calls."""
     from birdsall.numeric.formulas import special
 
@@ -94,7 +104,7 @@ def library() -> dict[str, str]:
     private = {name: f"_{name}" for name in (*HELPERS, *ours)}
     spellings = private | {name: f"np.{name}" for name in floats.NUMPY} | {"fabs": "np.abs"}
     spellings |= {name: f"special.{theirs}" for name, theirs in floats.SCIPY.items()}
-    pieces = {FUNCTIONS[op]: _operation(op, spellings) for op in OPERATIONS}
+    pieces = {FUNCTIONS[op]: _operation(op, spellings, dialect.more_rounding.get(op)) for op in OPERATIONS}
     for name, (parameters, body) in HELPERS.items():
         pieces[private[name]] = f"def {private[name]}({parameters}):\n    return {renamed(body, spellings)}"
     for name, function in ours.items():
@@ -277,7 +287,9 @@ def module(code: list[str], ending: list[str], dialect: Dialect) -> str:
     """`code`, with its imports above it and the support that it uses between it and `ending`."""
     support = pieces_of("support.py.txt")
     types = [support.pop("Bounded"), support.pop("Total")]
-    helpers = needed("\n".join(types + code + ending), support | {"checked": dialect.checked} | library())
+    helpers = needed(
+        "\n".join(types + code + ending), support | {"checked": dialect.checked} | library(dialect)
+    )
     used = words_in("\n".join(code + helpers + ending))
     numbers = [f"{name} = {value!r}" for name, value in CONSTANTS.items()]
     numbers += [
