@@ -26,7 +26,7 @@ from birdsall.proofs_checks.reference.growth import grows_without_bound
 from birdsall.proofs_checks.reference.integrator import Integrator, dimensions, switches
 from birdsall.proofs_checks.reference.points import Point, Sampler, Spread, shown
 
-RULE_SECONDS = 2.0
+QUICK_SECONDS, THOROUGH_SECONDS = 2.0, 20.0  # for one method, on loading and in `check`
 SIGN_POINTS = 300
 CLOSED_DIGITS, NUMERICAL_DIGITS = 12, 8  # to which a mass must be 1; a constant typed as a double passes
 
@@ -88,7 +88,8 @@ def mass_is_one(
     formula: sp.Expr, over: Domains, given: Domains, values: Values, thorough: bool = False
 ) -> Outcome:
     """For every value of the symbols in `given`. If `thorough`, quadrature may contradict even a proof."""
-    found, proved = _by_rules(formula, tuple(over.items()), tuple(given.items()))
+    found = integral_by_rules(formula, over, given, THOROUGH_SECONDS if thorough else QUICK_SECONDS)
+    proved = found.log_value == 0 and found.converges_when == sp.true
     if (
         proved
         and thorough
@@ -143,7 +144,7 @@ def mass_is_one(
 def mass_is_finite(kernel: sp.Expr, over: Domains, given: Domains, point: Values) -> Outcome:
     """At one value of the symbols in `given`."""
     found = integral_by_rules(kernel, over, given)
-    if not found.log_value.has(LogIntegral) and decide(found.converges_when, given) == sp.true:
+    if not found.log_value.has(LogIntegral) and found.converges_when == sp.true:
         return Outcome("proved", f"by the integral rules: {', '.join(found.rules)}")
     place = shown({symbol: value for symbol, value in point.items() if symbol in given})
     if found.log_value.has(LogIntegral) and grows_without_bound(kernel, over, point):
@@ -162,23 +163,23 @@ def mass_is_finite(kernel: sp.Expr, over: Domains, given: Domains, point: Values
     return Outcome("undecided", f"the integral could not be settled at {place}")
 
 
-def integral_by_rules(formula: sp.Expr, over: Domains, given: Domains) -> Integrated:
-    return _by_rules(formula, tuple(over.items()), tuple(given.items()))[0]
+def integral_by_rules(
+    formula: sp.Expr, over: Domains, given: Domains, seconds: float = THOROUGH_SECONDS
+) -> Integrated:
+    """The integral as far as the rules take it in that time."""
+    with suppress(TimeUp), time_limit(seconds):
+        return _by_rules(formula, tuple(over.items()), tuple(given.items()))
+    limits = ((symbol, domain.low, domain.high) for symbol, domain in over.items())
+    return Integrated(LogIntegral(sp.log(formula, evaluate=False), *limits), sp.true, ())
 
 
 @lru_cache(maxsize=256)
-def _by_rules(formula: sp.Expr, over: Pairs, given: Pairs) -> tuple[Integrated, bool]:
-    """The integral as far as the rules take it, and whether it is proved to be 1."""
-    limits = ((symbol, domain.low, domain.high) for symbol, domain in over)
-    found = Integrated(LogIntegral(sp.log(formula, evaluate=False), *limits), sp.true, ())
-    with suppress(TimeUp), time_limit(RULE_SECONDS):
-        found = log_integral(split_log(formula, dict(given + over)), dict(over), dict(given))
-        if (
-            not found.log_value.has(LogIntegral, sp.oo)
-            and decide(found.converges_when, dict(given)) == sp.true
-        ):
-            return found, is_zero(found.log_value, dict(given))
-    return found, False
+def _by_rules(formula: sp.Expr, over: Pairs, given: Pairs) -> Integrated:
+    found = log_integral(split_log(formula, dict(given + over)), dict(over), dict(given))
+    is_one = not found.log_value.has(LogIntegral, sp.oo) and is_zero(found.log_value, dict(given))
+    return Integrated(
+        sp.S.Zero if is_one else found.log_value, decide(found.converges_when, dict(given)), found.rules
+    )
 
 
 def _points(given: Domains, values: Values, count: int) -> Iterator[Point]:
@@ -215,7 +216,7 @@ def _by_kernels(found: Integrated, point: Values) -> float | None:
 
 
 def _by_reference(formula: sp.Expr, over: Domains, point: Values) -> float | None:
-    with suppress(TimeUp, AccuracyError, *UNDEFINED), time_limit(RULE_SECONDS):
+    with suppress(TimeUp, AccuracyError, *UNDEFINED), time_limit(QUICK_SECONDS):
         area = Integrator(Arithmetic(15)).area(formula, over, point)
         return float(area.value) if area.relative_error < 1e-9 else None
     return None

@@ -9,7 +9,8 @@ from typing import Any
 
 from birdsall.derive.errors import DataError
 from birdsall.derive.explain import explain
-from birdsall.derive.printing import as_json, text
+from birdsall.derive.language.formula import LONGEST_FORMULA
+from birdsall.derive.printing import text
 from birdsall.derive.records import Derivation, Ratio
 from birdsall.derive.stages.ratio import likelihood_ratio
 from birdsall.proofs_checks.check import Kernels, check, check_pair
@@ -42,7 +43,7 @@ def certificate(
     ]
     document = {"format": FORMAT, "version": VERSION, "hypotheses": hypotheses}
     if ratio is not None:
-        readable = all(map(_is_read, derivations))
+        readable = _ratio_is_read(ratio, derivations)
         document["ratio"] = write_ratio(ratio, *derivations) if readable else {"log_lr": text(ratio.named)}
     results = [
         {"name": item.name, "status": item.status, "digits": item.digits} for item in report.obligations
@@ -51,8 +52,18 @@ def certificate(
 
 
 def _is_read(derivation: Derivation) -> bool:
-    """Whether the formulas are read back. Those in vectors and matrices are compared with a new derivation."""
-    return derivation.formulas is not None and not holds_arrays(derivation)
+    """Whether the formulas are read back. Those beyond the parser are compared with a new derivation."""
+    return (
+        derivation.formulas is not None and not holds_arrays(derivation) and _fits(write_formulas(derivation))
+    )
+
+
+def _ratio_is_read(ratio: Ratio, derivations: Sequence[Derivation]) -> bool:
+    return all(map(_is_read, derivations)) and _fits(write_ratio(ratio, *derivations))
+
+
+def _fits(table: dict[str, Any]) -> bool:
+    return all(len(str(entry)) <= LONGEST_FORMULA for entry in table.values())
 
 
 def _facts(derivation: Derivation) -> dict[str, Any]:
@@ -62,8 +73,9 @@ def _facts(derivation: Derivation) -> dict[str, Any]:
         return facts | {"witness": witness.to_json() if (witness := refute(derivation)) else None}
     facts["proper_when"] = text(derivation.formulas.proper_when)
     if not _is_read(derivation):
-        steps = as_json(explain(derivation))
-        facts["steps"] = [f"{line['name']} = {line['text']}" for step in steps for line in step["equations"]]
+        facts["steps"] = [
+            f"{text(left)} = {text(right)}" for step in explain(derivation) for left, right in step.equations
+        ]
     return facts
 
 
@@ -105,7 +117,7 @@ def recheck(
         report = check(sides[0], kernels, seconds)
     else:
         ratio, table = likelihood_ratio(*derivations), field(document, "ratio", dict)
-        if all(map(_is_read, derivations)):
+        if _ratio_is_read(ratio, derivations):
             ratio = read_ratio(table, ratio, *derivations)
         elif table.get("log_lr") != text(ratio.named):
             changed.append("log_lr")

@@ -32,7 +32,7 @@ class Notation(StrPrinter):
             "LogSumExp": _log_sum_exp,
             "LogIntegral": _log_integral,
             "erfc": lambda *arguments: Erfc(*arguments),
-            "constant": lambda index: (sp.pi, sp.oo, sp.EulerGamma, sp.true, sp.false, _NO_VALUE)[index],
+            "constant": _constant,
             "polygamma": lambda order, z: sp.polygamma(order, z, evaluate=False),
             "ITE": lambda test, yes, no: FUNCTIONS["Or"](test & yes, ~test & no),
         }
@@ -86,6 +86,13 @@ class Notation(StrPrinter):
 
 
 _NO_VALUE = sp.Dummy("undefined", real=True)  # the parser refuses nan itself
+
+
+def _constant(index: sp.Expr) -> sp.Basic:
+    constants = (sp.pi, sp.oo, sp.EulerGamma, sp.true, sp.false, _NO_VALUE)
+    if index not in range(len(constants)):
+        raise ValueError(f"there is no constant {index}")
+    return constants[index]
 
 
 def _log_sum_exp(*parts: sp.Expr) -> sp.Expr:

@@ -23,7 +23,7 @@ from birdsall.proofs_checks.reference.arithmetic import UNDEFINED, Number
 from birdsall.proofs_checks.reference.integrator import DIGITS, Integrator
 from birdsall.proofs_checks.reference.points import Spread
 
-PROOF_SECONDS = 8.0
+PROOF_SECONDS = 20.0
 
 Pair = tuple[sp.Expr, sp.Expr]  # (the formula on trial, what it should equal)
 Measure = Callable[[Scene], tuple[Number, Number]]

@@ -75,8 +75,10 @@ def integral(integrand: Integrand, low: Number, high: Number, arithmetic: Arithm
         return found.log if (found := height(u)) else -math.inf
 
     grid = list(_SCAN) if arithmetic.digits > 5 else [-4.0, -1.5, 0.0, 1.5, 4.0]
-    while (best := max(grid, key=level)) in (grid[0], grid[-1]) and level(best) > -math.inf:
-        grid = sorted([*grid, 2 * best])
+    while level(end := max(grid[0], grid[-1], key=level)) > level(best := max(grid, key=level)) - 10:
+        if abs(2 * end) > arithmetic.reach:
+            return Area(mp.exp(level(best)), mp.inf)
+        grid = sorted([*grid, 2 * end])
     if level(best) == -math.inf:
         return Area(mp.zero, mp.zero if height(0.0) else mp.inf)
     index = grid.index(best)
@@ -149,17 +151,18 @@ def summed(integrand: Integrand, low: Number, high: Number, arithmetic: Arithmet
         mirrored = summed(lambda x: integrand(-x), -start, math.inf, arithmetic)
         return mirrored.plus(summed(integrand, start + 1, high, arithmetic))
     total, terms = Area(mp.zero, mp.zero), []
-    for step in range(MOST_TERMS):
+    most = MOST_TERMS if arithmetic.digits > 20 else MOST_TERMS // 10
+    for step in range(most):
         if low + step > high:
             return total
         log, sign, error = integrand(arithmetic.number(low + step))
         terms.append(sign * mp.exp(log))
         total = total.plus(Area(terms[-1], abs(terms[-1]) * error))
         spent = max(map(abs, terms[-8:])) < abs(total.value) * mp.mpf(10) ** -(arithmetic.digits + 8)
-        if spent and step > 60 and high - low > MOST_TERMS:
+        if spent and step > 60 and high - low > most:
             return total
     # Euler-Maclaurin about the midpoints, to first order.
-    tail = integral(integrand, arithmetic.number(low + MOST_TERMS - 0.5), high + 0.5, arithmetic)
+    tail = integral(integrand, arithmetic.number(low + most - 0.5), high + 0.5, arithmetic)
     slope = (2 * terms[-1] - 3 * terms[-2] + terms[-3]) / 24
     third = abs(terms[-1] - 3 * terms[-2] + 3 * terms[-3] - terms[-4])
     far_end = mp.exp(integrand(high).log) if high < math.inf else 0
