@@ -34,7 +34,7 @@ class Table:
         if not self.width.any():
             return left
         share = np.clip(1 - (end - wanted) / mass, 0, 1)
-        return np.asarray(left + width * np.log1p(share * np.expm1(rise)) / rise)
+        return np.asarray(left + width * np.logaddexp(np.log1p(-share), np.log(share) + rise) / rise)
 
 
 def _first_reaching(ends: Array, wanted: Array) -> Array:
@@ -70,8 +70,8 @@ def refined(log_density: Callable[[Array], Array]) -> Table:
         halves = np.stack([left + width, width, middle, log_density(left + 1.5 * width), last])
         cells = np.concatenate([cells, halves], axis=2)
     left, width, first, middle, last = np.take_along_axis(cells, np.argsort(cells[:1], axis=2), 2)
-    rise = np.clip(np.nan_to_num(last - first), -50, 50)
-    rise[np.abs(rise) < 1e-9] = 1e-9
+    rise = np.nan_to_num(last - first)
+    rise[np.abs(rise) < 1e-6] = 1e-6
     # Two thirds of the sag is Simpson's correction. Errors in cell masses add up over the rows of a record.
     sag = np.clip(np.nan_to_num(middle - (first + last) / 2), -1, 1)
     mass = width * np.exp(np.maximum(first, last) + 2 * sag / 3) * -np.expm1(-np.abs(rise)) / np.abs(rise)

@@ -19,6 +19,7 @@ from birdsall.numeric.formulas.evaluate import attempt
 from birdsall.numeric.formulas.floats import float_function
 from birdsall.numeric.formulas.program import inputs_of
 from birdsall.numeric.quadrature.plans.charts import Chart
+from birdsall.numeric.quadrature.plans.supplied import Supplied
 from birdsall.numeric.simulation.inversion import Table, refined, whole_numbers
 from birdsall.numeric.simulation.quantiles import FARTHEST, QUANTILES, Array
 
@@ -34,6 +35,9 @@ def plain_value(expr: sp.Expr, inputs: Inputs) -> Any:
     """A formula in float64, with no bound on its error."""
     if expr.has(LogIntegral):
         return attempt(expr, inputs, 1e-6)
+    for index, node in enumerate(sp.ordered(expr.atoms(Supplied))):
+        name, at = sp.Symbol(f"supplied {index}"), [plain_value(part, inputs) for part in node.args]
+        expr, inputs = expr.xreplace({node: name}), {**inputs, name: node.function(*np.broadcast_arrays(*at))}
     symbols = inputs_of(expr)
     return float_function([expr], symbols).values(*(inputs[symbol] for symbol in symbols))[0]
 
@@ -128,6 +132,19 @@ class Law:
         if self._tables.get(id(draw), (None,))[0] != key:
             self._tables[id(draw)] = key, _tabulate(draw, inputs, cells)
         return self._tables[id(draw)][1]
+
+
+class PointLaw:
+    """A prior that is a list of points, drawn by one deviate."""
+
+    width, tabulated = 1, ()
+
+    def __init__(self, log_prior: sp.Expr, points: Inputs) -> None:
+        self._points, self._ends = points, np.cumsum(np.exp(plain_value(log_prior, points)))
+
+    def __call__(self, normals: Array, inputs: Inputs) -> dict[sp.Symbol, Array]:
+        chosen = np.searchsorted(self._ends, special.ndtr(normals[..., 0]) * self._ends[-1])
+        return {symbol: column[chosen] for symbol, column in self._points.items()}
 
 
 def _rows(sets: Inputs, rows: Array) -> dict[sp.Symbol, Any]:

@@ -5,22 +5,25 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
-import numpy as np
 import sympy as sp
 
 from birdsall.derive.errors import DataError, ModelError
-from birdsall.derive.nodes import Indicator
+from birdsall.derive.language.model import check_values
 from birdsall.derive.records import Derivation, Spec
-from birdsall.derive.shapes.complex_numbers import joined, whole_name
+from birdsall.derive.shapes.complex_numbers import whole_name
+from birdsall.derive.shapes.values import with_arrays
 from birdsall.derive.statistics import count_statistic
-from birdsall.numeric.formulas.evaluate import evaluate
-from birdsall.numeric.primary.processor import Primary
+from birdsall.numeric.shapes.primary import primary_for
+from birdsall.numeric.shapes.rows import read_rows, sizes_shown
+from birdsall.numeric.simulation.entries import written_out
 from birdsall.numeric.simulation.quantiles import Array
-from birdsall.numeric.simulation.source import Columns, Source
+from birdsall.numeric.simulation.source import Source
 
-LONGEST = 100_000  # rows; the pilot run of a rare event holds hundreds of records at once
+Values = dict[sp.Symbol, Any]
+
+LONGEST = 100_000  # rows in a record
 
 
 def require_whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
@@ -30,9 +33,10 @@ def require_whole(name: str, value: Any, least: int, most: float = math.inf) -> 
     return int(value)
 
 
-def require_scalars(spec: Spec, purpose: str) -> None:
-    if arrays := [symbol.name for symbol in spec.domains if not symbol.is_commutative]:
-        raise ModelError(f"{spec.name}: {purpose} needs scalars, but {arrays[0]} is a vector or a matrix")
+class Derived(Protocol):
+    """A model. One whose prior is a list of weighted points also has `points`."""
+
+    derivation: Derivation
 
 
 class Scene:
@@ -40,18 +44,19 @@ class Scene:
 
     def __init__(
         self,
-        models: Mapping[str, Derivation],
+        models: Mapping[str, Derived],
         rows: int | None,
         covariates: Any,
         truth: Mapping[str, Any] | None,
     ) -> None:
         self._models = models
-        specs = {label: model.spec for label, model in models.items()}
-        for spec in specs.values():
-            require_scalars(spec, "simulation")
-            if missing := [symbol.name for symbol in spec.constants if symbol not in spec.values]:
-                raise ModelError(f"{spec.name}: values: give a number for {', '.join(missing)}")
-        columns = {name: c for spec in specs.values() for name, c in _covariates(spec, covariates).items()}
+        specs = {label: model.derivation.spec for label, model in models.items()}
+        self.truth = values_by_model(specs, {} if truth is None else truth, constants=True)
+        self._sizes: dict[str, Values] = {}
+        columns: dict[str, Array] = {}
+        for label, spec in specs.items():
+            self._sizes[label], own = _covariates(spec, covariates)
+            columns |= own
         lengths = [len(column) for column in columns.values() if len(column) != 1]
         if rows is None and not lengths:
             raise ModelError("give n, the number of rows in a record")
@@ -61,47 +66,51 @@ class Scene:
                 raise DataError(
                     f"the covariate {name!r} has {len(column)} rows, but a record has {self.rows}"
                 )
-        self.covariates = {name: c if len(c) > 1 else c[0] for name, c in columns.items()}
-        self.truth = settings_by_model(specs, truth or {}, constants=True)
+        # A covariate that never changes is one value, and then needs one table and not one for each row.
+        self.covariates = {name: c[0] if (c == c[0]).all() else c for name, c in columns.items()}
 
     def source(self, label: str, as_modelled: bool = False) -> Source:
+        model, points = self._models[label].derivation, getattr(self._models[label], "points", None)
+        values = {**model.spec.values, **self._sizes[label], **({} if as_modelled else self.truth[label])}
         return Source(
-            self._models[label], self.rows, self.covariates, {} if as_modelled else self.truth[label]
+            written_out(model, with_arrays(values, model.spec.domains), self.covariates), self.rows, points
         )
 
-    def as_data(self, observed: Columns) -> dict[str, Array]:
-        """Drawn columns and the covariates, under the user's names."""
-        return joined({**self.covariates, **{name: np.array(column) for name, column in observed.items()}})
 
-
-def _covariates(spec: Spec, given: Any) -> dict[str, Array]:
+def _covariates(spec: Spec, given: Any) -> tuple[Values, dict[str, Array]]:
+    """The dimensions that the covariates show, and their columns, each with an axis for the rows."""
     if not spec.covariates:
-        return {}
+        return {}, {}
     if given is None:
         names = ", ".join(dict.fromkeys(whole_name(symbol.name) for symbol in spec.covariates))
         raise ModelError(f"{spec.name} has covariates, which are not simulated: give the values of {names}")
-    primary = Primary([count_statistic(spec.domains)], spec.covariates, spec.values)
+    primary = primary_for([count_statistic(spec.domains)], spec.covariates, spec.values, spec.constants)
     primary.add(primary.empty, given)
-    return {name: np.asarray(c, float) for name, c in zip(primary.names, primary.columns(given), strict=True)}
+    sizes = sizes_shown(given, spec.covariates, spec.values)
+    columns, leading = read_rows(given, spec.covariates, {**spec.values, **sizes})
+    return sizes, {symbol.name: (c if leading else c[None]) + 0.0 for symbol, c in columns.items()}
 
 
-def settings_by_model(
+def values_by_model(
     specs: Mapping[str, Spec], given: Mapping[str, Any], constants: bool
-) -> dict[str, dict[str, float]]:
-    """Values for unknowns, and perhaps for known constants, by label and then by the name of a real symbol."""
+) -> dict[str, Values]:
+    """Checked values for unknowns, and perhaps for known constants, by the label of their model."""
     if not isinstance(given, Mapping):
         raise ModelError(f"give the parameters' values as a mapping from their names, not {given!r:.80}")
     result, offered = {}, {}
     for label, spec in specs.items():
-        values = result[label] = {}
+        values = {}
         for symbol in (*spec.unknown, *(spec.known if constants else ())):
             name = whole_name(symbol.name)
             offered[name] = offered[f"{label}.{name}"] = f"{label}.{name}".lstrip(".")
-            if (key := next((key for key in (f"{label}.{name}", name) if key in given), None)) is not None:
-                values[symbol.name] = _part(
-                    key, given[key], symbol.name.removesuffix(f"({name})"), name != symbol.name
-                )
-        _require_inside(spec, values)
+            if keys := [key for key in (f"{label}.{name}", name) if key in given]:
+                values[symbol] = _part(symbol, given[keys[0]])
+        try:
+            checked = with_arrays({**spec.values, **values}, spec.domains)
+            check_values(checked, spec.domains)
+        except ModelError as error:
+            raise ModelError(f"{spec.name}: {str(error).removeprefix('values: ')}") from None
+        result[label] = {symbol: checked[symbol] for symbol in values}
     for key in given:
         if key not in offered:
             names = ", ".join(sorted(set(offered.values()))) or "none"
@@ -109,22 +118,8 @@ def settings_by_model(
     return result
 
 
-def _part(key: str, value: Any, part: str, is_complex: bool) -> float:
-    if not (
-        isinstance(value, numbers.Complex if is_complex else numbers.Real) and np.isfinite(complex(value))
-    ):
-        raise ModelError(f"{key} must be one finite number, not {value!r:.80}")
-    return complex(value).imag if is_complex and part == "im" else complex(value).real
-
-
-def _require_inside(spec: Spec, values: Mapping[str, float]) -> None:
-    known = {
-        **spec.values,
-        **{symbol: values[symbol.name] for symbol in spec.domains if symbol.name in values},
-    }
-    for symbol, domain in spec.domains.items():
-        if symbol.name in values and domain.free_symbols <= known.keys():
-            value, stand_in = known[symbol], sp.Dummy(real=True)
-            inside = evaluate(Indicator(domain.contains(stand_in)), {**known, stand_in: value})
-            if not inside or (domain.integer and value % 1):
-                raise ModelError(f"{spec.name}: {symbol} = {value:g} is outside its domain, {domain}")
+def _part(symbol: sp.Symbol, value: Any) -> Any:
+    """A complex scalar is two symbols, and each takes its part of the value."""
+    if symbol.name == whole_name(symbol.name) or not isinstance(value, numbers.Complex):
+        return value
+    return value.imag if symbol.name.startswith("im(") else value.real

@@ -14,7 +14,7 @@ import numpy as np
 
 from birdsall.numeric.simulation.quantiles import Array
 from birdsall.numeric.simulation.sample import Level, Sample
-from birdsall.numeric.simulation.source import Scores
+from birdsall.numeric.simulation.scores import Scores
 from birdsall.numeric.simulation.ties import side_of
 
 Target = float | Level  # a rate whose threshold is wanted, or a threshold whose rate is

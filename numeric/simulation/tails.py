@@ -9,13 +9,14 @@ from functools import partial, reduce
 import numpy as np
 
 from birdsall.numeric.simulation.sample import Estimate, Level, Sample
-from birdsall.numeric.simulation.source import Scores
+from birdsall.numeric.simulation.scores import Scores
 from birdsall.numeric.simulation.splitting import RAREST, Target, climb, split
 from birdsall.numeric.simulation.tilting import FEWEST_ROWS, Tilt
 
 # Relative standard errors. Unequal weights hide their own spread until the effective sample size is about 100.
 WIDEST, WIDEST_WEIGHTED = 0.25, 0.1
 _BATCH = 1 << 21  # deviates in memory at a time
+_PILOT = 1 << 23  # deviates in a pilot run, which cannot be done in batches
 _COMPONENTS = 1024
 
 
@@ -34,9 +35,11 @@ class Tails:
         self._pursue(partial(self._plain, scores), scores, targets, aside, widest=math.inf)
         if signal is not None and (left := self._unsettled(targets)):
             self._pursue(partial(self._reweighted, signal), signal, left, aside, WIDEST_WEIGHTED)
-        if not (left := self._unsettled(targets)):
+        size = int(np.clip(self._first / 20, 400, 2000))
+        affordable = size * scores.width <= _PILOT and 10 * size * scores.cost <= self._budget
+        if not (affordable and (left := self._unsettled(targets))):
             return self.found
-        ladder = climb(scores, self._rng, left, int(np.clip(self._first / 20, 400, 2000)))
+        ladder = climb(scores, self._rng, left, size)
         if scores.source.rows >= FEWEST_ROWS and ladder.found:
             examples = np.concatenate(list(dict(ladder.found.values()).values()))
             tilt = Tilt(scores, self._rng, examples[:: math.ceil(len(examples) / _COMPONENTS)])

@@ -10,7 +10,7 @@ import numpy as np
 
 from birdsall.numeric.simulation.quantiles import Array
 from birdsall.numeric.simulation.sample import Sample
-from birdsall.numeric.simulation.source import Scores
+from birdsall.numeric.simulation.scores import Scores
 
 FEWEST_ROWS = 50  # a shorter record gives too rough an estimate of its own variance
 

@@ -21,7 +21,7 @@ from birdsall.numeric.primary.state import State
 from birdsall.numeric.shapes.primary import primary_for
 from birdsall.numeric.simulation.crossing import Point, crossings
 from birdsall.numeric.simulation.law import Law, plain_value
-from birdsall.numeric.simulation.scene import require_scalars, settings_by_model
+from birdsall.numeric.simulation.scene import values_by_model
 
 if TYPE_CHECKING:
     from birdsall.detector import Detector
@@ -53,6 +53,10 @@ class _Channel:
         )
         ends = (sp.Ge(end, s) if s.reduction == "max" else sp.Le(end, s) for end, s in factorisation.ends)
         self.log_likelihood = sp.Piecewise((factorisation.log_likelihood, sp.And(*ends)), (-sp.oo, True))
+
+    def require_scalars(self, figure: str) -> None:
+        if arrays := [symbol.name for symbol in self.spec.domains if not symbol.is_commutative]:
+            raise ModelError(f"{figure} is built for scalars, and {arrays[0]} is not one; use ThreePart")
 
     def inputs(self, state: State) -> dict[sp.Symbol, Any]:
         return {**self.spec.values, **state.values}
@@ -90,11 +94,11 @@ class FixedReference(_Receiver):
     def __init__(self, detector: Detector, reference: Mapping[str, Any]) -> None:
         super().__init__(detector)
         specs = {label: channel.spec for label, channel in self._channels.items()}
-        self._reference = settings_by_model(specs, reference, constants=False)
+        self._reference = values_by_model(specs, reference, constants=False)
         self._names, parts = {}, {}
         for label, channel in self._channels.items():
-            require_scalars(channel.spec, "a fixed reference")
-            if missing := [s.name for s in channel.spec.unknown if s.name not in self._reference[label]]:
+            channel.require_scalars("Fig. 2")
+            if missing := [s.name for s in channel.spec.unknown if s not in self._reference[label]]:
                 raise ModelError(f"reference: give a value for {label}.{whole_name(missing[0])}")
             if channel.formulas.log_prior.has(sp.DiracDelta):
                 raise ModelError(f"the {label} prior has a point mass, and Eq. 22 needs a density")
@@ -114,9 +118,7 @@ class FixedReference(_Receiver):
                 raise ModelError(f"reference: the {label} prior's density is 0 or infinite there")
 
     def _inputs_of(self, label: str) -> dict[sp.Symbol, Any]:
-        channel = self._channels[label]
-        reference = {symbol: self._reference[label][symbol.name] for symbol in channel.spec.unknown}
-        return channel.inputs(self.states[label]) | reference
+        return self._channels[label].inputs(self.states[label]) | self._reference[label]
 
     def _value(self, formula: sp.Expr) -> float:
         inputs = {}
@@ -151,7 +153,7 @@ class Adaptive(_Receiver):
         self._laws = {}
         for label, channel in self._channels.items():
             spec, formulas = channel.spec, channel.formulas
-            require_scalars(spec, "the adaptive receiver")
+            channel.require_scalars("Fig. 3")
             if spec.prior_key == "improper_prior":
                 raise ModelError(
                     f"the {label} prior is improper, so it has no density for an increment to move"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,9 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from birdsall.decisions import USUAL_RATES, Threshold, probabilities, probability
 from birdsall.derive.errors import AccuracyError, ModelError
+from birdsall.derive.shapes.complex_numbers import joined
 from birdsall.numeric.simulation.sample import Estimate, Level
 from birdsall.numeric.simulation.scene import Scene, require_whole
-from birdsall.numeric.simulation.source import Scores
+from birdsall.numeric.simulation.scores import Scores
 from birdsall.numeric.simulation.splitting import RAREST, Target
 from birdsall.numeric.simulation.tails import WIDEST, WIDEST_WEIGHTED, Tails
 
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 __all__ = ["Point", "Rate", "Roc", "operating_point", "rate", "records", "roc"]
 
 MOST_POINTS = 1000
+_MOST_VALUES = 1 << 27  # that `records` returns at once
 _WORK = 5e8  # at an effort of 1, in draws: about twenty seconds of one core
 
 
@@ -99,21 +102,23 @@ class _Trial:
             raise ModelError(f"error must be at most {WIDEST_WEIGHTED}: a smaller sample cannot judge itself")
         if not (isinstance(effort, (int, float)) and 0 < effort < math.inf):
             raise ModelError(f"effort must be a positive number, not {effort!r}")
-        models = {"signal": detector.signal.derivation, "noise": detector.noise.derivation}
+        models = {"signal": detector.signal, "noise": detector.noise}
         self.scene = Scene(models, n, covariates, truth)
         self._error, self._budget = error, effort * _WORK
         streams = np.random.default_rng(require_whole("seed", seed, 0)).spawn(2)
         self._streams = dict(zip(models, streams, strict=True))
 
     def scores(self, side: str, as_modelled: bool = False) -> Scores:
-        return Scores(self.scene.source(side, as_modelled), self.detector.ratio, self.detector.log_lr)
+        source = self.scene.source(side, as_modelled)
+        return Scores(source, self.scene.covariates, self.detector.ratio, self.detector.log_lr)
 
     def tails(self, side: str, targets: Iterable[Target]) -> dict[Target, Estimate]:
-        signal = self.detector.signal.spec
-        drawable = signal.normalised and signal.prior_key != "improper_prior"
-        linked = side == "noise" and drawable and not self.scene.truth["noise"]
+        linked = None
+        if side == "noise" and not self.scene.truth["noise"]:
+            with suppress(ModelError):  # Theorem 8 needs the signal's whole prior, which may not be drawable
+                linked = self.scores("signal", as_modelled=True)
         tails = Tails(self.scores(side), self._streams[side], self._error, self._budget)
-        return tails.estimate(list(dict.fromkeys(targets)), self.scores("signal", True) if linked else None)
+        return tails.estimate(list(dict.fromkeys(targets)), linked)
 
 
 def roc(
@@ -191,9 +196,11 @@ def records(
     seed: int = 0,
 ) -> dict[str, NDArray[Any]]:
     """`count` records of `n` rows, ready for a detector. Each has its own unknowns, unless `truth` fixes them."""
-    scene = Scene({"": model.derivation}, n, covariates, truth)
+    scene = Scene({"": model}, n, covariates, truth)
     source, rng = scene.source(""), np.random.default_rng(require_whole("seed", seed, 0))
-    return scene.as_data(source(rng.standard_normal((require_whole("count", count, 1), source.width))))
+    count = require_whole("count", count, 1, _MOST_VALUES // source.width)
+    drawn = source(rng.standard_normal((count, source.width)))
+    return joined({**scene.covariates, **{name: np.array(column) for name, column in drawn.items()}})
 
 
 def _level(given: Any) -> Level:

@@ -199,7 +199,7 @@ def assert_near(case, error=0.05):
     return point
 
 
-@pytest.mark.parametrize("n", [pytest.param(10, marks=pytest.mark.slow), 100, 1000])
+@pytest.mark.parametrize("n", [100, *(pytest.param(n, marks=pytest.mark.slow) for n in (10, 1000))])
 def test_appendix_b_reaches_one_false_alarm_in_a_hundred_million(n):
     assert_near(gamma_shapes(n, 1e-8, ""))
 
@@ -314,3 +314,42 @@ def vague():
 def test_what_cannot_be_simulated_is_refused_with_its_cause(detector, settings, error, words):
     with pytest.raises(error, match=words):
         roc(detector(), **settings)
+
+
+def test_a_vector_of_coefficients_gives_the_chi_squared_curve():
+    # With orthogonal columns of energy 3 and a unit prior, ln l = 3/8 of a chi-square on 2 degrees, less ln 4.
+    signal = Model(
+        density="exp(-(x - s @ b)**2/2)/sqrt(2*pi)",
+        prior="exp(-b.T @ b/2)/(2*pi)",
+        observed={"x": LINE},
+        covariates={"s": "vector(2)"},
+        unknown={"b": "vector(2)"},
+    )
+    detector, settings = Detector(signal, normal()), {"covariates": {"s": [[1, 1], [1, -1], [1, 0], [0, 1]]}}
+    point = operating_point(detector, 1e-3, error=0.1, **settings)
+    edge = (point.threshold.log_beta + math.log(4)) * 8 / 3
+    assert stats.chi2.sf(edge, 2) == pytest.approx(1e-3, rel=3 * point.error)
+    assert point.pd == pytest.approx(stats.chi2.sf(edge / 4, 2), abs=0.02)
+    fixed = rate(detector, point.threshold, under="signal", truth={"b": [2, -1]}, error=0.1, **settings)
+    assert fixed.value == pytest.approx(stats.ncx2.sf(edge, 2, 15), abs=0.02)
+
+
+def test_observed_vectors_have_their_covariance():
+    covariance = np.array([[2, 1, 0], [1, 2, 0.5], [0, 0.5, 1]])
+    model = birdsall.load("multivariate-normal-mean", {"Sigma": covariance.tolist(), "C": 3})
+    x = records(model, 20_000, 2)["x"]
+    assert np.cov(x[:, 0] - x[:, 1], rowvar=False) == pytest.approx(2 * covariance, abs=0.12)
+    assert np.cov(x[:, 0], rowvar=False) == pytest.approx(covariance + 3 * np.eye(3), abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("prior", "mean", "variance"),
+    [
+        (lambda: birdsall.Points({"m": [-1, 3]}, [3, 1]), 0, 3),
+        (lambda: birdsall.LogDensity(lambda m: -np.abs(m - 2), normalise=True), 2, 2),
+    ],
+)
+def test_priors_that_are_not_formulas_are_drawn_from(prior, mean, variance):
+    model = normal("m", unknown={"m": LINE}).fit({}).with_prior(prior()).model
+    x = records(model, 20_000, 1)["x"]
+    assert (x.mean(), x.var()) == pytest.approx((mean, variance + 1), abs=0.12)

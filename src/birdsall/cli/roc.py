@@ -70,7 +70,7 @@ def add_parser(subparsers: Subparsers) -> None:
     wanted = "with a strength, rate a receiver that reaches this Pd; with none, find the strength that does"
     case.add_argument("--pd", type=probability, nargs="+", metavar="P", help=wanted)
     pair = parser.add_argument_group("covariates, which are the same in every record")
-    pair.add_argument("--covariates", metavar="DATA", help="a data file that holds them")
+    pair.add_argument("--covariates", dest="scene", metavar="DATA", help="a data file that holds them")
     pair.add_argument("--column", type=assignment, action="append", metavar="NAME=COLUMN", help="as for fit")
     parser.set_defaults(by=None, decimal=None, sheet=None, encoding=None, no_hash=True)
     add_simulation(parser)
@@ -80,11 +80,11 @@ def run(args: argparse.Namespace) -> int:
     if args.model is None:
         raise UsageError(f"name two models, or one of these cases: {_CASES}")
     exact = args.noise is None
-    for option in _FOR_PAIRS if exact else _FOR_CASES:
-        if getattr(args, option):
-            raise UsageError(
-                f"--{option.replace('_', '-')} goes with {'two models' if exact else 'an exact case'}"
-            )
+    given = vars(args) | {"covariates": args.scene}  # the models' own options use the name `covariates`
+    if stray := [name for name in (_FOR_PAIRS if exact else _FOR_CASES) if given[name]]:
+        raise UsageError(
+            f"--{stray[0].replace('_', '-')} goes with {'two models' if exact else 'an exact case'}"
+        )
     rows, curves = _exact(args) if exact else _simulated(args)
     if args.plot:
         birdsall.plots.save(birdsall.plots.roc(curves, args.scale), args.plot)
@@ -172,7 +172,7 @@ def _covariates(args: argparse.Namespace, detector: Any) -> dict[str, Any] | Non
     import numpy as np
 
     wanted = {**detector.signal.spec.covariates, **detector.noise.spec.covariates}
-    if bool(wanted) != bool(args.covariates):
+    if bool(wanted) != bool(args.scene):
         names = ", ".join(symbol.name for symbol in wanted)
         raise UsageError(
             f"give --covariates DATA, with {names}" if wanted else "these models have no covariates"
@@ -180,9 +180,9 @@ def _covariates(args: argparse.Namespace, detector: Any) -> dict[str, Any] | Non
     if not wanted:
         return None
     chunks: list[Any] = []
-    read_files([args.covariates], request_for(args, wanted), lambda chunk: chunks.append(chunk.columns))
+    read_files([args.scene], request_for(args, wanted), lambda chunk: chunks.append(chunk.columns))
     if not chunks:
-        raise UsageError(f"{args.covariates} has no rows")
+        raise UsageError(f"{args.scene} has no rows")
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 

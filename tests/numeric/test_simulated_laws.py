@@ -1,0 +1,116 @@
+"""Draws as functions of normal deviates must be the quantiles that SciPy knows, far into both tails."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from birdsall.derive.algebra.logs import split_log
+from birdsall.derive.errors import AccuracyError
+from birdsall.derive.language.model import read_spec
+from birdsall.numeric.simulation.law import Law
+from birdsall.numeric.simulation.quantiles import QUANTILES
+from birdsall.numeric.simulation.sample import Level, Sample
+
+DEVIATES = np.linspace(-5.9, 5.9, 41)
+LINE, POSITIVE = "(-oo, oo)", "(0, oo)"
+SCALES = np.array([[0.7], [3.0]])  # of c, one for each record
+
+
+def law_of(density, **observed):
+    spec = read_spec({"density": density, "observed": observed, "known": {"c": POSITIVE}})
+    law = Law(split_log(spec.density, spec.domains), spec.observed, spec.domains, normalised=True)
+    return law, next(iter(spec.known))
+
+
+RULES = {
+    "uniform": ("1/c", "(0, c)", lambda c: stats.uniform(0, c)),
+    "log-uniform": ("1/(x*log(1 + c))", "(1, 1 + c)", lambda c: stats.loguniform(1, 1 + c)),
+    "power law": ("c*x**(c - 1)/2**c", "(0, 2)", lambda c: stats.powerlaw(c, scale=2)),
+    "Pareto": ("c*2**c/x**(c + 1)", "(2, oo)", lambda c: stats.pareto(c, scale=2)),
+    "exponential": ("c*exp(-c*(x - 1))", "(1, oo)", lambda c: stats.expon(1, 1 / c)),
+    "gamma": ("c**2*x*exp(-c*x)", POSITIVE, lambda c: stats.gamma(2, scale=1 / c)),
+    "beta": ("x**(c - 1)*(1 - x)/beta(c, 2)", "(0, 1)", lambda c: stats.beta(c, 2)),
+    "beta prime": ("x**(c - 1)/(1 + x)**(c + 2)/beta(c, 2)", POSITIVE, lambda c: stats.betaprime(c, 2)),
+    "normal": ("exp(-(x - c)**2/8)/sqrt(8*pi)", LINE, lambda c: stats.norm(c, 2)),
+    "discrete uniform": ("1/500", "1..500", lambda c: stats.randint(1, 501)),
+    "geometric": ("(1 - exp(-c/99))*exp(-c*x/99)", "0..oo", lambda c: stats.planck(c / 99)),
+    "Poisson": ("(c**6)**x*exp(-c**6)/factorial(x)", "0..oo", lambda c: stats.poisson(c**6)),
+    "binomial": ("binomial(900, x)*c**x/(1 + c)**900", "0..900", lambda c: stats.binom(900, c / (1 + c))),
+    "negative binomial": (
+        "binomial(x + 49, x)*c**x/(1 + c)**(x + 50)",
+        "0..oo",
+        lambda c: stats.nbinom(50, 1 / (1 + c)),
+    ),
+}
+TABLES = {
+    "a kink": ("exp(-Abs(x - 3)/c)/(2*c)", LINE, lambda c: stats.laplace(3, c)),
+    "heavy tails": ("1/(pi*c*(1 + (x/c)**2))", LINE, lambda c: stats.cauchy(0, c)),
+    "narrow and far": (
+        "1000/(4*c*cosh(500*(x - 4000)/c)**2)",
+        LINE,
+        lambda c: stats.logistic(4000, c / 1000),
+    ),
+    "a circle": ("exp(c*cos(x))/(2*pi*besseli(0, c))", "(-pi, pi)", stats.vonmises),
+    "a half line": ("exp(-(x - c)**2/(2*c**2*x))/sqrt(2*pi*x**3)", POSITIVE, stats.invgauss),
+    "a jump": (
+        "Piecewise((3/(4*c), x < c), (1/(4*c), True))",
+        "(0, 2*c)",
+        lambda c: stats.rv_histogram(([3, 1], [0, 1, 2]), density=False)(scale=c),
+    ),
+    "all whole numbers": ("tanh(c/20)*exp(-c*Abs(x)/10)", "-oo..oo", lambda c: stats.dlaplace(c / 10)),
+}
+
+
+def test_every_quantile_function_has_a_case():
+    assert RULES.keys() == QUANTILES.keys()
+
+
+@pytest.mark.parametrize("name", RULES | TABLES)
+def test_draws_are_the_true_quantiles(name):
+    density, domain, exact = (RULES | TABLES)[name]
+    law, c = law_of(density, x=domain)
+    [draw] = law.chains[0].draws
+    assert (draw.match.rule.name if draw.match else None) == (name if name in RULES else None)
+    [x] = law(np.broadcast_to(DEVIATES[:, None], (2, 41, 1)), {c: SCALES}).values()
+    truth, chance = exact(SCALES), stats.norm.cdf(DEVIATES)
+    if ".." in domain:
+        assert ((truth.cdf(x - 1) < chance + 1e-13) & (chance < truth.cdf(x) + 1e-13)).all()
+    else:
+        tails = np.where(DEVIATES < 0, truth.cdf(x), truth.sf(x)) / stats.norm.sf(np.abs(DEVIATES))
+        assert np.abs(tails - 1).max() < (1e-5 if name in RULES else 3e-3)
+
+
+def test_variables_that_depend_on_one_another_are_drawn_in_turn():
+    law, _ = law_of("exp(-t)*sqrt(t/(2*pi))*exp(-t*m**2/2)", m=LINE, t=POSITIVE)
+    drawn = {s.name: x for s, x in law(np.random.default_rng(0).normal(size=(5000, 2)), {}).items()}
+    assert stats.kstest(drawn["m"], stats.t(2).cdf).pvalue > 0.01
+    assert stats.kstest(drawn["m"] * np.sqrt(drawn["t"]), "norm").pvalue > 0.01
+
+
+def test_a_mixture_keeps_its_spike_and_its_point_mass():
+    spike = "exp(-(x - 5)**2*10**16/2)*10**8/sqrt(2*pi)"
+    spec = read_spec(
+        {
+            "density": "exp(-(y - x)**2/2)/sqrt(2*pi)",
+            "prior": f"DiracDelta(x - 1)/5 + 3*{spike}/10 + 1/(2*pi*(1 + x**2))",
+            "observed": {"y": LINE},
+            "unknown": {"x": LINE},
+        }
+    )
+    law = Law(split_log(spec.prior, spec.domains), spec.unknown, {})
+    [x] = law(np.random.default_rng(0).normal(size=(20_000, law.width)), {}).values()
+    shares = np.mean(x == 1), np.mean(np.abs(x - 5) < 1e-6), np.mean(x < 0)
+    assert shares == pytest.approx([0.2, 0.3, 0.25], abs=0.01)
+
+
+def test_a_table_that_misses_mass_is_refused():
+    law, _ = law_of("1/(zeta(3/2)*x**(3/2))", x="1..oo")
+    with pytest.raises(AccuracyError, match="mass 1"):
+        law(np.zeros((1, 1)), {})
+
+
+@pytest.mark.parametrize("hits", [0, 1, 7, 400, 1000])
+def test_with_equal_weights_the_interval_is_nearly_clopper_and_pearsons(hits):
+    sample = Sample("plain", 1000, 1.0 * (np.arange(1000) < hits), np.ones(1000), np.arange(1000))
+    exact = stats.binomtest(hits, 1000).proportion_ci(0.95)
+    assert sample.estimate(Level(0.5, 1)).interval(0.95) == pytest.approx(tuple(exact), rel=0.01, abs=0)
