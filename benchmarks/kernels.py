@@ -107,7 +107,7 @@ def contenders(index, part):
 
 def compare(index, part, samples):
     pair, shape = PAIRS[index], SHAPES[part]
-    x, s = samples[: math.prod(shape)].reshape(shape), WAVEFORM[: shape[-1]]
+    x, s = samples.reshape(shape), WAVEFORM[: shape[-1]]
     ours, by_numpy, by_jax, by_loop = contenders(index, part)
     held = jnp.asarray(x), jnp.asarray(s)
     jobs = (
@@ -130,17 +130,12 @@ def compare(index, part, samples):
     return [*figures, f"**{min(times[1:]) / times[0]:.1f}**", against_reading, f"{differ:.0e}"]
 
 
-def throughput(parts, chosen):
-    tables = {part: [] for part in parts}
+def throughput(part, chosen):
     for index in chosen:
         for present, label in enumerate(("noise", "signal")):
-            samples = PAIRS[index].draw(np.random.default_rng(index), WAVEFORM, present)
-            for part, rows in tables.items():
-                rows.append([PAIRS[index].name, label, *compare(index, part, samples)])
-    header = "pair,data,birdsall,numba loop,JAX,NumPy,reading,best peer / ours,ours / reading,peers differ"
-    for part, rows in tables.items():
-        print(f"{TITLES[part]}, in ns a sample\n")
-        print_table(header.split(","), rows)
+            waveform = WAVEFORM[: math.prod(SHAPES[part])]
+            samples = PAIRS[index].draw(np.random.default_rng(index), waveform, present)
+            yield [PAIRS[index].name, label, *compare(index, part, samples)]
 
 
 FIRST_CALL = """
@@ -176,8 +171,10 @@ def main():
     arguments = parser.parse_args()
     parts = arguments.part or [*SHAPES, "latency"]
     chosen = [index for index, pair in enumerate(PAIRS) if pair.name in (arguments.pair or [pair.name])]
-    if SHAPES.keys() & parts:
-        throughput([part for part in parts if part in SHAPES], chosen)
+    header = "pair,data,birdsall,numba loop,JAX,NumPy,reading,best peer / ours,ours / reading,peers differ"
+    for part in (part for part in parts if part in SHAPES):
+        print(f"{TITLES[part]}, in ns a sample\n")
+        print_table(header.split(","), throughput(part, chosen))
     if "latency" in parts:
         header = (
             "pair,update of one row (µs),first log_lr (s),first running (s),log_lr from the disk cache (s)"

@@ -51,16 +51,17 @@ class Batch:
             if tier is COMPENSATED and waiting is not None:
                 continue  # following the changes was already the better use of float64
             run = self._runner(statistics, formula, tier, records if waiting is None else waiting[-1] + 1)
-            if waiting is None and tier is not FULL and records >= 32 * _SAMPLE:
-                if len(run(np.linspace(0, records - 1, _SAMPLE).astype(np.int64))) > 0.6 * _SAMPLE:
-                    continue
+            sampled = waiting is None and tier is not FULL and records >= 32 * _SAMPLE
+            if sampled and len(run(np.linspace(0, records - 1, _SAMPLE).astype(np.int64))) > 0.6 * _SAMPLE:
+                continue
             waiting = run(waiting)
             if not len(waiting):
                 return True
         if waiting is None:
             self.out[:], waiting = np.nan, np.arange(records)
         size = max(1, _CHUNK // length)
-        return all([self._finish(waiting[start : start + size]) for start in range(0, len(waiting), size)])
+        finished = [self._finish(waiting[start : start + size]) for start in range(0, len(waiting), size)]
+        return all(finished)
 
     def _tiers(self, statistics: tuple[Statistic, ...]) -> Iterator[tuple[Tier, Staged]]:
         """The tiers to try, cheapest first, or none if kernels cannot evaluate the formula."""

@@ -64,7 +64,7 @@ def one_row_adder(sums: ExactSums) -> Callable[[State, Any], State | None]:
     lines += [f"    if not ({' and '.join(sound) or True}): return None"]
     lines += [f"with precision({SUM_BITS}):"] * (not all(map(_is_exact, terms)))
     lines += ["    before = state.values", f"    return State({{{', '.join(totals)}}})"]
-    exec("def add(state, data):\n    " + "\n    ".join(lines), names)
+    exec("def add(state, data):\n    " + "\n    ".join(lines), names)  # noqa: S102
     adder: Callable[[State, Any], State | None] = names["add"]
     return adder
 

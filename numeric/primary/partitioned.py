@@ -29,7 +29,6 @@ def is_batch(primary: Primary, data: Any) -> bool:
 
 def partitioned_state(primary: Primary, data: Any) -> State:
     """The state of one record."""
-    import dask
 
     columns = select_columns(data, primary.names)
     if hasattr(data, "columns"):
@@ -40,6 +39,13 @@ def partitioned_state(primary: Primary, data: Any) -> State:
             raise DataError(f"one record has one axis, but these data have the shape {arrays[0].shape}")
         blocks = zip(*(array.to_delayed() for array in arrays), strict=True)
         parts = [dict(zip(primary.names, block, strict=True)) for block in blocks]
+    return state_of_parts(primary, parts)
+
+
+def state_of_parts(primary: Any, parts: Sequence[Any]) -> State:
+    """The merged states of delayed pieces of one record."""
+    import dask
+
     shared = dask.delayed(primary, traverse=False)
     outcomes = [dask.delayed(_outcome)(shared, part) for part in parts]
     while len(outcomes) > 1:

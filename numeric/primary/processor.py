@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -9,8 +10,10 @@ from typing import Any
 import sympy as sp
 
 from birdsall.derive.errors import DataError
-from birdsall.derive.nodes import Statistic
+from birdsall.derive.nodes import LogIntegral, Statistic
 from birdsall.derive.records import Domains
+from birdsall.numeric.formulas.enclosures import is_infinite
+from birdsall.numeric.formulas.evaluate import enclose
 from birdsall.numeric.primary.columns import Array, align, read_columns
 from birdsall.numeric.primary.exact import ExactSums
 from birdsall.numeric.primary.ledger import Ledger, ledger_of
@@ -19,11 +22,14 @@ from birdsall.numeric.primary.partitioned import is_partitioned, partitioned_sta
 from birdsall.numeric.primary.state import State
 from birdsall.numeric.shapes.rows import with_category_numbers
 
+_PROBED = 1e-12  # the share of the probe that the errors of a state may take up
+
 
 class Primary:
     """Validates rows and adds them to a state. `values` holds numbers for the constants in the terms.
 
-    A job goes to the kernels or to Arb by its size, unless `compiled` says which.
+    A job goes to the kernels or to Arb by its size, unless `compiled` says which. `probe` is the formula
+    that the state is kept for: if the kernels' errors show in it, the rows are added again in Arb.
     """
 
     def __init__(
@@ -32,14 +38,16 @@ class Primary:
         rows: Domains,
         values: Mapping[sp.Symbol, float],
         compiled: bool | None = None,
+        probe: sp.Expr = sp.S.Zero,
     ) -> None:
         self.statistics, self.rows, self.values, self.compiled = tuple(statistics), rows, values, compiled
+        self.probe = probe
         self.names = tuple(symbol.name for symbol in rows)
         self.exact = ExactSums(statistics, rows, values)
         self.empty = self.exact.empty
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Primary, (self.statistics, dict(self.rows), dict(self.values), self.compiled)
+        return Primary, (self.statistics, dict(self.rows), dict(self.values), self.compiled, self.probe)
 
     @cached_property
     def _add_one(self) -> Callable[[State, Any], State | None]:
@@ -64,7 +72,18 @@ class Primary:
         from birdsall.numeric.compiled.record import record_state
 
         # The state outlives its rows, and cannot know what will be asked of it, so it gets the finest pass.
-        return state.merge(record_state(self.exact, columns, FULL))
+        added = record_state(self.exact, columns, FULL)
+        return state.merge(added) if self._is_enough(added) else self.exact.add(state, columns)
+
+    def _is_enough(self, state: State) -> bool:
+        inputs = {**self.values, **state.values}
+        if self.probe.has(LogIntegral) or not self.probe.free_symbols <= inputs.keys():
+            return True
+        ball = enclose(self.probe, inputs, _PROBED)
+        exact = all(total.is_exact() for total in state.values.values())
+        return (
+            exact or is_infinite(ball) or float(ball.rad()) <= _PROBED * max(1.0, abs(float(ball))) < math.inf
+        )
 
     def compiles(self, ledger: Ledger, rows: int, results: int = 0) -> bool:
         """Whether a job of this size goes to the kernels. Only then is numba imported."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -25,9 +24,11 @@ from birdsall.numeric.shapes.primary import ArrayPrimary, primary_for
 from birdsall.numeric.shapes.readout import ArrayReadout
 
 if TYPE_CHECKING:
+    from birdsall.comparison import Comparison
     from birdsall.decisions import Threshold
     from birdsall.posterior import Posterior
     from birdsall.proofs_checks.check import Report
+    from birdsall.secondary.sweep import Sweep
     from birdsall.simulation import Roc
 
 _DIVERGES = "the evidence under an improper prior diverges on these data: it needs {}"
@@ -66,8 +67,10 @@ class Detector:
             if value is sp.nan:
                 conditions[~condition] = "neither hypothesis can produce these data, so they have no ratio"
         primary = primary_for(ratio.statistics, ratio.rows, ratio.values, ratio.constants)
-        kind = ArrayReadout if isinstance(primary, ArrayPrimary) else Readout
-        return kind(primary, ratio.log_lr, conditions, self.tolerance)
+        if isinstance(primary, ArrayPrimary):
+            return ArrayReadout(primary, ratio.log_lr, conditions, self.tolerance)
+        primary.probe = ratio.log_lr
+        return Readout(primary, ratio.log_lr, conditions, self.tolerance)
 
     def log_lr(self, data: Any) -> Any:
         """ln l of one record, or an array of it for a batch. The last axis is time."""
@@ -132,13 +135,23 @@ class Detector:
 
         return check_pair(self.ratio, self.signal.derivation, self.noise.derivation)
 
-    def with_priors(
-        self, signal: Mapping[str, Any] | None = None, noise: Mapping[str, Any] | None = None
-    ) -> Detector:
-        """The same densities with other priors, each given as the keys of `Model.with_prior`."""
+    def fit(self, data: Any) -> Comparison:
+        """Both posteriors, to save, merge, or read under other priors."""
+        from birdsall.comparison import Comparison
+
+        return Comparison.before(self).update(data)
+
+    def sweep(self, data: Any, /, **grid: Any) -> Sweep:
+        """ln l at every combination of the given values of hyperparameters, from one pass over the data."""
+        return self.fit(data).sweep(**grid)
+
+    def with_priors(self, signal: Any = None, noise: Any = None) -> Detector:
+        """The same densities with other priors, each in any form that `Posterior.with_prior` takes."""
+        from birdsall.secondary.priors import with_prior
+
         return Detector(
-            self.signal.with_prior(**signal) if signal else self.signal,
-            self.noise.with_prior(**noise) if noise else self.noise,
+            self.signal if signal is None else with_prior(self.signal, signal),
+            self.noise if noise is None else with_prior(self.noise, noise),
             self.tolerance,
         )
 

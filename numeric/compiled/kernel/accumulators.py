@@ -185,7 +185,7 @@ class Extreme:
         self.value.set(where(value > best if self.largest else value < best, value, best))
         error, worst = term.error + abs(pair(term.value).low), self.error.get()
         if not is_constant(error, 0):
-            sound = (lanes(error) >= 0) & (value == value)
+            sound = (lanes(error) >= 0) & (value >= -math.inf)
             self.error.set(where(sound, where(worst < error, error, worst), math.inf))
 
     def settle(self, steps: Lanes) -> None:

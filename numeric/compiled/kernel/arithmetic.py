@@ -76,7 +76,7 @@ def _passing_nan(extreme: Callable[[Any, Any], Lanes]) -> Callable[[Any, Any], L
     def function(first: Any, second: Any) -> Lanes:
         if not isinstance(second, Lanes):
             return extreme(second, first)
-        return where(first == first, extreme(first, second), math.nan)
+        return where(head(first) >= -math.inf, extreme(first, second), math.nan)
 
     return function
 

@@ -58,7 +58,7 @@ def cached(body: Any, signature: Any, fingerprint: str) -> Kernel:
         if digest not in _KERNELS:
             try:
                 _KERNELS[digest] = _compile(body, signature, digest, cache_folder() / f"{digest}.py")
-            except Exception:  # a cache that is unwritable or damaged, in any way, only costs time
+            except Exception:  # noqa: BLE001  An unwritable or damaged cache fails in many ways, and only costs time.
                 _KERNELS[digest] = _compile(body, signature, digest, None)
         return _KERNELS[digest]
 
@@ -69,6 +69,6 @@ def _compile(body: Any, signature: Any, digest: str, path: Path | None) -> Kerne
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         path.write_text(source)
     namespace = {"__name__": __name__, "body": body}
-    exec(compile(source, path or "<kernel>", "exec"), namespace)  # our own text, never the file's
+    exec(compile(source, path or "<kernel>", "exec"), namespace)  # noqa: S102  Our text, never the file's.
     kernel: Kernel = numba.njit(signature, nogil=True, cache=bool(path))(namespace[f"kernel_{digest}"])
     return kernel

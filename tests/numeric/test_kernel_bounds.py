@@ -1,0 +1,106 @@
+"""No kernel's error bound is ever smaller than its true error, and none is uselessly wide."""
+
+import numpy as np
+import pytest
+import sympy as sp
+from flint import arb
+
+from birdsall.derive.nodes import Indicator, Statistic
+from birdsall.derive.records import Domain
+from birdsall.numeric.compiled.calls import Pass
+from birdsall.numeric.compiled.kernel.plan import COMPENSATED, FULL, PLAIN, WIDE
+from birdsall.numeric.compiled.record import record_state
+from birdsall.numeric.compiled.totals import state_of
+from birdsall.numeric.formulas.balls import precision
+from birdsall.numeric.primary.exact import ExactSums
+
+x, y = sp.Symbol("x", positive=True), sp.Symbol("y", real=True)
+ROWS = {x: Domain(sp.S.Zero, sp.oo), y: Domain(-sp.oo, sp.oo)}
+COUNT = Statistic("n", sp.S.One)
+ONE_BY_ONE = sp.Piecewise((x, x > y), (y / 7, True))
+
+# Each term with its value in Arb's own functions. A third of x is an argument that already has an error.
+COMMON = {
+    x * y: lambda x, y: x * y,
+    (x - y) ** 2: lambda x, y: (x - y) * (x - y),
+    y / x: lambda x, y: y / x,
+    sp.log(x): lambda x, y: x.log(),
+    sp.log(x / 3 + y**2): lambda x, y: (x / 3 + y * y).log(),
+    sp.log(x) ** 2: lambda x, y: x.log() * x.log(),
+    sp.loggamma(x): lambda x, y: x.lgamma(),
+    sp.exp(-x): lambda x, y: (-x).exp(),
+    sp.cos(y): lambda x, y: y.cos(),
+    sp.sqrt(x): lambda x, y: x.sqrt(),
+}
+RARE = {
+    y * sp.log(1 + x): lambda x, y: y * x.log1p(),
+    sp.loggamma(x / 3): lambda x, y: (x / 3).lgamma(),
+    sp.exp(y / 3) - 1: lambda x, y: (y / 3).expm1(),
+    sp.sin(y / 3): lambda x, y: (y / 3).sin(),
+    sp.tanh(y): lambda x, y: y.tanh(),
+    x ** sp.Rational(7, 5): lambda x, y: (x.log() * 7 / 5).exp(),
+    sp.sqrt(x / 3): lambda x, y: (x / 3).sqrt(),
+    1 / (x / 3 + y**2): lambda x, y: 1 / (x / 3 + y * y),
+    abs(x / 3 - y): lambda x, y: abs(x / 3 - y),
+    sp.Max(x / 3, y): lambda x, y: (x / 3).max(y),
+    sp.Min(x / 3, y): lambda x, y: (x / 3).min(y),
+    sp.log(sp.besseli(0, x)): lambda x, y: x.bessel_i(0, scaled=True).log() + x,
+    Indicator(x > y): lambda x, y: arb(int(x > y)),
+    ONE_BY_ONE: lambda x, y: x if x > y else y / 7,
+}
+
+
+def hard_rows(size, seed=0):
+    """Ordinary rows, then rows near one, small counts, near ties, and the whole range of exponents."""
+    rng = np.random.default_rng(seed)
+    near_one = 1 + rng.normal(size=size) * 10 ** rng.uniform(-16, -1, size)
+    scales = [rng.uniform(0.5, 30, size), near_one, rng.integers(1, 512, size), rng.exponential(size=size)]
+    xs = np.concatenate([*scales, 10 ** rng.uniform(-15, 15, size), 10 ** rng.uniform(-323, 308, size)])
+    ys = np.concatenate([rng.uniform(1, 9, size), rng.permutation(xs)[size:] * rng.choice([-1, 1], 5 * size)])
+    ys[3 * size : 4 * size] = xs[3 * size : 4 * size] / 3
+    return xs, ys
+
+
+def sums_of(terms):
+    return ExactSums([COUNT, *(Statistic(f"t{i}", term) for i, term in enumerate(terms))], ROWS, {})
+
+
+def check_terms(terms, tier, size):
+    sums, (xs, ys) = sums_of(terms), hard_rows(size)
+    statistics = sums.statistics[1:]
+    totals = Pass(sums, statistics, [xs[:, None], ys[:, None]], tier).totals()[0][..., 0]
+    vouched = totals[:, -1] < np.inf
+    assert vouched[:, :size].all()
+    assert np.median(totals[:, -1, :size] / (1 + np.abs(totals[:, 0, :size])), axis=1).max() < 1e-12
+    with precision(4400):
+        for index, (term, exact) in enumerate(terms.items()):
+            for row in np.flatnonzero(vouched[index]):
+                (ball,) = state_of(totals[index : index + 1, :, row], statistics[:1]).values.values()
+                with precision(400):
+                    truth = exact(arb(xs[row]), arb(ys[row]))
+                assert ball.overlaps(truth), (term, xs[row], ys[row], ball.str(40), truth.str(40))
+
+
+@pytest.mark.parametrize("tier", [PLAIN, FULL], ids=["plain", "full"])
+def test_common_terms_lie_within_their_bounds(tier):
+    check_terms(COMMON, tier, 200)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "tier", [PLAIN, COMPENSATED, WIDE, FULL], ids=["plain", "compensated", "wide", "full"]
+)
+def test_all_terms_lie_within_their_bounds(tier):
+    check_terms(COMMON, tier, 2000)
+    check_terms(RARE, tier, 2000)
+
+
+@pytest.mark.parametrize(("tier", "bits"), [(COMPENSATED, 70), (FULL, 92)], ids=["compensated", "full"])
+def test_long_sums_lie_within_their_bounds(tier, bits):
+    sums, rng = sums_of([y, x * y, y**2, sp.log(x)]), np.random.default_rng(1)
+    for offset, scale in ((0, 1), (1e12, 1), (0, 1e140), (1e-100, 1e-109)):
+        columns = [np.abs(offset + scale * rng.normal(size=5003)), offset + scale * rng.normal(size=5003)]
+        state, exact = record_state(sums, columns, tier), sums.add(sums.empty, columns)
+        for statistic, ball in state.values.items():
+            assert ball.overlaps(exact.values[statistic]), (statistic.term, offset, scale)
+            assert 0 <= ball.rad() < 2.0 ** (7 - bits) * abs(ball), (statistic.term, offset, scale)
