@@ -122,12 +122,14 @@ def _blocks(results: Mapping[str | None, dict[str, Any]], args: argparse.Namespa
         blocks = ["\n".join([f"ln ℓ = {shown_log(results[None]['log_lr'])}", *explained(results[None])])]
     else:
         titled = [
-            {args.by: g} | {title: r[key] for key, title in _TITLES.items() if key in r}
+            {f"by {args.by}": g} | {title: r[key] for key, title in _TITLES.items() if key in r}
             for g, r in results.items()
         ]
         blocks = [table_of(titled), *{r["guarantee"] for r in results.values() if "guarantee" in r}]
     if args.sweep:
-        swept = [({args.by: g} if args.by else {}) | row for g, r in results.items() for row in r["sweep"]]
+        swept = [
+            ({f"by {args.by}": g} if args.by else {}) | row for g, r in results.items() for row in r["sweep"]
+        ]
         blocks.append(table_of(swept))
     return blocks
 
@@ -141,7 +143,8 @@ def _draw(
         curves = {
             group or "": [row["log_lr"] for row in result["sweep"]] for group, result in results.items()
         }
-        figure = plots.bayes_factor(*args.sweep[0], curves)
+        name, values = args.sweep[0]
+        figure = plots.bayes_factor(name, values, curves)
     else:
         levels = {r.get("thresholds") or (r["threshold"],) for r in results.values() if "decision" in r}
         paths = {group or "": record.outline for group, record in records.items()}

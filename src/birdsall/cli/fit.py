@@ -74,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
         blocks = _single(results[None], model) if None in results else [_by_group(results, args.by, model)]
         if args.sweep:
             swept = [
-                ({args.by: group} if args.by else {}) | row
+                ({f"by {args.by}": group} if args.by else {}) | row
                 for group, r in results.items()
                 for row in r["sweep"]
             ]
@@ -179,7 +179,9 @@ def _by_group(results: dict[str | None, dict[str, Any]], by: str, model: Model) 
             for name, line in _unknowns(result, model).items()
             for title, v in line.items()
         }
-        records.append({by: group, "rows": result["rows"], "ln evidence": result["log_evidence"], **figures})
+        records.append(
+            {f"by {by}": group, "rows": result["rows"], "ln evidence": result["log_evidence"], **figures}
+        )
     return table_of(records)
 
 
@@ -190,7 +192,8 @@ def _draw(
 
     if args.sweep:
         curves = {group or "": [row["log_evidence"] for row in r["sweep"]] for group, r in results.items()}
-        figure = plots.bayes_factor(*args.sweep[0], curves, up="ln evidence")
+        name, values = args.sweep[0]
+        figure = plots.bayes_factor(name, values, curves, up="ln evidence")
     else:
         figure = plots.prior_and_posterior({group or "": fit for group, fit in fits.items()})
     plots.save(figure, args.plot)

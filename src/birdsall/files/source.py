@@ -78,7 +78,7 @@ class Source(io.RawIOBase):
             size = min(len(self._unread), len(view))
             view[:size], self._unread = self._unread[:size], self._unread[size:]
         else:
-            size = self._file.readinto(view)  # type: ignore[attr-defined]
+            size = self._file.readinto(view)  # type: ignore[union-attr]
         if self._size:
             self.fraction = self._file.tell() / self._size
         elif self._hashed:

@@ -80,7 +80,7 @@ def _single_spaced(payload: bytes) -> bytes:
     codes = np.frombuffer(b"\n" + payload.replace(b"\t", b" ") + b"\n", np.uint8)
     gap = (codes == 32) | (codes == 10)
     codes = codes[np.append(~((codes[:-1] == 32) & gap[1:]), True)]
-    return codes[1:-1][(codes[1:-1] != 32) | (codes[:-2] != 10)].tobytes()
+    return bytes(codes[1:-1][(codes[1:-1] != 32) | (codes[:-2] != 10)])
 
 
 def _rows(text: str, way: str, before: int = 0, strict: bool = True) -> Iterator[Row]:

@@ -19,9 +19,11 @@ if TYPE_CHECKING:
 
     from birdsall.posterior import Posterior
 
+Curve = tuple["Posterior", dict[str, Any]]  # and its style
 MOST_PANELS = 12
 _POINTS = 160  # across each curve's own bulk, so that a narrow one is not stepped over
 _PRIOR: dict[str, Any] = {"color": "0.45", "linestyle": "--"}
+_DOTS: dict[str, Any] = {"marker": "o", "markersize": 4, "linestyle": "none"}
 
 
 def prior_and_posterior(posterior: Posterior | Mapping[str, Posterior]) -> Figure:
@@ -71,55 +73,60 @@ def _grid(name: str, integer: bool, prior: Posterior | None, fits: list[Posterio
             start, end = _bulk(prior, name)
             room = 1.5 * (high - low) + 3 * integer or math.inf
             low, high = np.clip(start, low - room, low), np.clip(end, high, high + room)
-    grid = np.concatenate([np.linspace(*span, _POINTS) for span in ([low, high], *spans)])
+    grid = np.concatenate(
+        [np.linspace(start, end, _POINTS) for start, end in (np.array([low, high]), *spans)]
+    )
     return np.unique(grid.round() if integer else grid)
 
 
-def _marginals(axes: Axes, name: str, integer: bool, curves: list[Any], fits: list[Posterior]) -> None:
+def _marginals(axes: Axes, name: str, integer: bool, curves: list[Curve], fits: list[Posterior]) -> None:
     grid = _grid(name, integer, curves[0][0] if len(curves) > len(fits) else None, fits)
     heights = []
     for index, (fit, style) in enumerate(curves):
         atoms = {} if integer else fit.point_masses.get(name, {})
-        points = grid[~np.isin(grid, list(atoms))]
+        # Quantiles find a spike that even steps would miss.
+        points = np.union1d(grid, np.clip(fit.quantile(np.linspace(0.02, 0.98, 25))[name], grid[0], grid[-1]))
+        points = points[~np.isin(points, list(atoms))]
         density = np.exp(fit.log_marginal(name, points))
-        axes.plot(points, density, marker="o" if integer and len(grid) <= 60 else None, markersize=4, **style)
-        if fit in fits:
-            axes.fill_between(points, density, color=style["color"], alpha=0.12, linewidth=0)
-        # A density that is infinite at an end must not flatten the rest.
-        heights.append(density[1:-1].max() if len(density) > 2 and not integer else density.max(initial=0))
+        if integer and len(points) <= 60:
+            places = points + _offset(index, len(curves))
+            axes.plot(places, density, **style | _DOTS)
+            axes.vlines(places, 0, density, colors=style["color"], linestyles=style.get("linestyle", "-"))
+        else:
+            axes.plot(points, density, **style)
+            axes.fill_between(points, density, color=style["color"], alpha=0.12 * (fit in fits), linewidth=0)
+        # A spike, or an end where the density is infinite, runs off the top and does not flatten the rest.
+        heights.append(density[np.isin(points, grid if integer else grid[1:-1])].max(initial=0))
         for value, mass in atoms.items():
-            beside = axes.get_xaxis_transform()
-            axes.plot(
-                [value, value],
-                [0, mass],
-                marker="o",
-                markevery=[1],
-                transform=beside,
-                **style | {"label": None},
-            )
-            words = f"P({literal(name)} = {value:g}) = {mass:.3g}"
-            axes.text(
-                value,
-                0.97 - 0.06 * index,
-                f"  {words}",
-                color=style["color"],
-                transform=beside,
-                va="top",
-                size="small",
-            )
+            _atom(axes, value, mass, style["color"])
     axes.set_ylim(0, 1.08 * max(heights) or 1)
     if integer:
         axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     finish(axes, literal(name), "probability" if integer else "density", legend=False)
 
 
-def _entries(axes: Axes, name: str, curves: list[Any]) -> None:
+def _atom(axes: Axes, value: float, mass: float, colour: Any) -> None:
+    """A point mass, as a stem that would reach the panel's top if it were 1."""
+    upright = axes.get_xaxis_transform()
+    axes.plot([value, value], [0, mass], color=colour, marker="o", markevery=[1], transform=upright)
+    axes.text(value, mass, f"  mass {mass:.3g}", color=colour, transform=upright, size="small")
+
+
+def _offset(index: int, count: int) -> float:
+    return 0.4 * (index - (count - 1) / 2) / count
+
+
+def _entries(axes: Axes, name: str, curves: list[Curve]) -> None:
     for index, (fit, style) in enumerate(curves):
         mean, deviation = np.asarray(fit.mean[name]), np.asarray(fit.sd[name]).real.ravel()
-        places = np.arange(mean.size) + 0.5 * (index - (len(curves) - 1) / 2) / len(curves)
+        places = np.arange(mean.size) + _offset(index, len(curves))
         heights = np.abs(mean.ravel()) if np.iscomplexobj(mean) else mean.ravel()
         bars = np.where(np.isfinite(deviation), deviation, np.nan)
-        axes.errorbar(places, heights, bars, marker="o", markersize=4, **style | {"linestyle": "none"})
+        axes.errorbar(places, heights, bars, **style | _DOTS)
+        unbounded = places[np.isnan(bars)]  # no bar at all would read as certainty
+        axes.vlines(
+            unbounded, 0, 1, colors=style["color"], linestyles=":", transform=axes.get_xaxis_transform()
+        )
     if mean.size <= 16:
         axes.set_xticks(range(mean.size), [",".join(map(str, entry)) for entry in np.ndindex(mean.shape)])
     finish(

@@ -128,7 +128,7 @@ def _build(
     args: argparse.Namespace, source: str | None, side: str, values: dict[str, Any], typed: bool
 ) -> Model:
     prior = _prior_keys(args, side)
-    roles = {key: dict(given) for key in _ROLES if (given := getattr(args, key, None))}
+    roles: dict[str, Any] = {key: dict(given) for key in _ROLES if (given := getattr(args, key, None))}
     if typed:
         if source is not None:
             raise UsageError(f"give either the model {source!r} or --density, not both")

@@ -33,6 +33,8 @@ def check_stored(args: argparse.Namespace) -> None:
         raise UsageError("a state or a summary is of one record, so it cannot go with --by")
     if math.prod(len(values) for _, values in args.sweep or []) > LARGEST_SWEEP:
         raise UsageError(f"a sweep may have at most {LARGEST_SWEEP} points")
+    if len(dict(args.sweep or [])) < len(args.sweep or []):
+        raise UsageError("--sweep names a hyperparameter twice; list all its values at once, as in a=1,2,5")
     if args.plot and len(args.sweep or []) > 1:
         raise UsageError("--plot draws a sweep of one hyperparameter, not of several")
     if args.save and _is_one_of(args.save, [*args.data, args.model, getattr(args, "noise", None)]):
