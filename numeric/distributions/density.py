@@ -32,7 +32,7 @@ def is_inside(domains: Domains, points: Mapping[sp.Symbol, Array], inputs: Input
 def log_density_at(
     formula: sp.Expr, domains: Domains, at: Mapping[sp.Symbol, Array], inputs: Inputs, tolerance: float
 ) -> Array:
-    """The arrays in `at` broadcast."""
+    """The arrays in `at` broadcast. Point masses are left out."""
     try:
         arrays = np.broadcast_arrays(*(np.asarray(values, float) for values in at.values()))
     except ValueError:
@@ -42,6 +42,7 @@ def log_density_at(
     for symbol, values in points.items():
         if np.isnan(values).any():
             raise DataError(f"{symbol} holds nan, where a density has no value")
+    formula = formula.xreplace({sp.log(atom): -sp.oo for atom in formula.atoms(sp.DiracDelta)})
     inside = is_inside(domains, points, inputs)
     values = np.full(inside.shape, -np.inf)
     if inside.any():

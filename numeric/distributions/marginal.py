@@ -180,7 +180,7 @@ class Marginal:
 def of_atoms(variable: sp.Symbol, places: Any, chances: Any, **rest: Any) -> Marginal:
     """A marginal whose point masses are put in order, with those at one place joined."""
     places, index = np.unique(np.asarray(places, float), return_inverse=True)
-    chances = np.bincount(index, np.asarray(chances, float), places.size)
+    chances = np.bincount(index, np.asarray(chances, float), places.size).astype(float)
     return Marginal(variable, places[chances > 0], chances[chances > 0], **rest)
 
 

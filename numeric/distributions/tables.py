@@ -13,7 +13,7 @@ from birdsall.numeric.quadrature.integrate import BITS, DOUBLE, Inputs, prepared
 from birdsall.numeric.quadrature.line.integrand import Array, Estimate, doubles, is_known, largest
 from birdsall.numeric.quadrature.line.panels import DEGREE, by_panels
 from birdsall.numeric.quadrature.line.rule import first_look, seeds
-from birdsall.numeric.quadrature.line.sums import LONGEST, SHORT
+from birdsall.numeric.quadrature.line.sums import LONGEST, SHORT, narrowed
 from birdsall.numeric.quadrature.line.survey import masses, survey
 from birdsall.numeric.quadrature.nested import Records
 
@@ -82,7 +82,8 @@ class Steps:
 
     def __init__(self, records: Records, bits: int, tolerance: float, least: float) -> None:
         line = records.line(np.full(records.size, tolerance / 2))
-        lows, highs = doubles(records.computed(records.level.ends))
+        ends = records.computed(records.level.ends)
+        lows, highs = map(doubles, ends if records.level.smooth else narrowed(line, *ends))
         short = highs - lows < (SHORT if records.level.smooth else LONGEST)
         owners, edges = np.tile(np.flatnonzero(short), 2), np.append(lows[short], highs[short] + 1)
         pieces = max((highs - lows)[short].max(initial=0) + 1, 1 << (14 if records.size < 8 else 9))
@@ -146,7 +147,7 @@ def attempt(
 ) -> Table:
     """One pass, whose `errors` tell how it went. The integrand must not be a mixture; arrays must be flat."""
     with working(bits):
-        ((records, _),) = prepared(node, inputs, tolerance, bits)
+        ((records, _),) = prepared(node, inputs, tolerance, bits, kept=1)
         return (Steps if records.level.ends else Curve)(records, bits, tolerance, least)
 
 

@@ -19,13 +19,25 @@ from birdsall.numeric.quadrature.line.integrand import EPSILON, Array, Estimate,
 Column = tuple[Array, Array]
 Function = Callable[..., Sequence[Estimate]]
 
-MOST_BALLS = 2_000_000  # evaluations in one pass: about a minute
+MOST_DOUBLES, MOST_BALLS = 10**9, 3 * 10**6  # evaluations for one record in one pass: about a minute
 _EXACT = np.zeros(())
 
 
-class Doubles:
+class _Budget:
+    left: float
+
+    def spend(self, evaluations: int) -> None:
+        self.left -= evaluations
+        if self.left < 0:
+            raise AccuracyError("an integral needs too many evaluations; ask for a wider tolerance, or fix an unknown")
+
+
+class Doubles(_Budget):
     resolution = EPSILON
     zero = np.zeros(())
+
+    def __init__(self, records: int = 1) -> None:
+        self.left = MOST_DOUBLES * records
 
     def column(self, number: Any) -> Column:
         values, errors = bounded(number)
@@ -50,13 +62,13 @@ class Doubles:
         return list(self.bounded(exprs, symbols)(*given))
 
 
-class Balls:
+class Balls(_Budget):
     """Use it inside `precision(bits)`."""
 
     zero = np.array(arb(0), object)
 
     def __init__(self, bits: int) -> None:
-        self.resolution, self._left = max(2.0 ** (4 - bits), 1e-300), MOST_BALLS
+        self.resolution, self.left = max(2.0 ** (4 - bits), 1e-300), MOST_BALLS
 
     def column(self, number: Any) -> Column:
         balls = _BALLS(*number) if isinstance(number, tuple) else ball_of(number)
@@ -69,11 +81,6 @@ class Balls:
         self, exprs: Sequence[sp.Basic], symbols: Sequence[sp.Symbol], given: Sequence[Any]
     ) -> list[Column]:
         arrays = [values for values, _ in given]
-        self._left -= np.broadcast(_EXACT, *arrays[-8:]).size
-        if self._left < 0:
-            raise AccuracyError(
-                f"an integral needs more than {MOST_BALLS} evaluations beyond float64; ask for a wider tolerance"
-            )
         function = ball_function(exprs, symbols)
         shape = np.broadcast_shapes(*(array.shape for array in arrays))
         points = zip(*(np.broadcast_to(array, shape).ravel().tolist() for array in arrays), strict=True)

@@ -53,7 +53,7 @@ def log_integral(node: LogIntegral, inputs: Inputs, tolerance: Any = 1e-11, quic
     for bits in BITS:
         ball = _attempt(job, wanted, bits)
         if ball is None:
-            if (verdicts := verdicts + (bits > DOUBLE)) > 1:
+            if (verdicts := verdicts + (bits > DOUBLE)) > 1 or bits == BITS[-1]:
                 raise DivergenceError(f"{_named(job)} diverges")
         elif not ball.is_nan():
             # Once precision no longer helps, the inputs' own errors set the width.
@@ -109,14 +109,12 @@ def working(bits: int) -> Iterator[None]:
         yield
 
 
-def prepared(
-    node: LogIntegral, inputs: Inputs, tolerance: float, bits: int
-) -> list[tuple[Records, Estimate]]:
+def prepared(node: LogIntegral, inputs: Inputs, tolerance: float, bits: int, kept: int = 0) -> list[tuple[Records, Estimate]]:
     """Each component's records, and the logarithm of its constant factor. Arrays must be flat."""
     size = math.prod(shape := shape_of(inputs))
     first: Arithmetic = Doubles() if shape else Balls(max(bits, 256))
-    arithmetic: Arithmetic = Doubles() if bits == DOUBLE else Balls(bits)
-    plans, inputs = _plans(node, inputs, tolerance)
+    arithmetic: Arithmetic = Doubles(size) if bits == DOUBLE else Balls(bits)
+    plans, inputs = _plans(node, inputs, tolerance, kept)
     symbols, given = list(inputs), [first.column(number) for number in inputs.values()]
     results = []
     for plan in plans:
@@ -128,7 +126,7 @@ def prepared(
     return results
 
 
-def _plans(node: LogIntegral, inputs: Inputs, tolerance: float) -> tuple[tuple[Plan, ...], Inputs]:
+def _plans(node: LogIntegral, inputs: Inputs, tolerance: float, kept: int) -> tuple[tuple[Plan, ...], Inputs]:
     """The plans, once each integral that is a mere constant has a value and each infinite end is known."""
     names = _inner_constants(node)
     inputs = {**inputs, **{name: log_integral(inner, inputs, tolerance / 4) for inner, name in names.items()}}
@@ -140,7 +138,7 @@ def _plans(node: LogIntegral, inputs: Inputs, tolerance: float) -> tuple[tuple[P
                 (values,) = Doubles().rough([end], symbols)(*(inputs[symbol] for symbol in symbols))
                 ends[side] = (-sp.oo, sp.oo)[side] if np.all(values == (-np.inf, np.inf)[side]) else end
         limits.append((variable, *ends))
-    return plans_of(node.log_integrand.xreplace(names), tuple(limits)), inputs
+    return plans_of(node.log_integrand.xreplace(names), tuple(limits), kept), inputs
 
 
 @lru_cache(maxsize=256)

@@ -123,6 +123,7 @@ class Records:
         return crossings(function, self.size, self.level.logarithmic, self.arithmetic.zero)
 
     def _blocks(self, rows: Array, positions: Array) -> list[tuple[slice, list[Column], Array]]:
+        self.arithmetic.spend(len(positions) * rows.size)
         width = max(1, BLOCK // max(1, len(positions)))
         parts = (slice(start, start + width) for start in range(0, rows.size * bool(len(positions)), width))
         shared = positions.shape[1] == 1

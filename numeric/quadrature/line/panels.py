@@ -57,6 +57,9 @@ def by_panels(line: Line, rows: Array, seeds: Array, tolerance: Array) -> tuple[
     lost |= ~found & (np.bincount(owners, rungs.errors == np.inf, line.size) > 0)
     diverges |= ~found & (np.bincount(owners, rungs.diverges, line.size) > 1)
 
+    # A record that rounding swamps gets no panels. Its top is still of use, unless the true one may be unseen.
+    unseen = (rungs.errors[1:] == np.inf) & live[:-1] | (rungs.errors[:-1] == np.inf) & live[1:]
+    lost |= (noise >= 1) & (np.bincount(owners[1:], unseen & (rungs.sides[1:] == rungs.sides[:-1]), line.size) > 0)
     wanted = ~lost & (noise < 1)
     inner = np.flatnonzero((rungs.sides[1:] == rungs.sides[:-1]) & wanted[owners[1:]])
     # Between two rungs, g is at most its larger value and the Jacobian at most its outer one.

@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from birdsall.numeric.quadrature.line.integrand import Array, Estimate, Line, doubles, log_sum
+from birdsall.numeric.quadrature.line.integrand import Array, Estimate, Line, doubles, largest, log_sum
 from birdsall.numeric.quadrature.line.rule import first_look, integrate_line, seeds
-from birdsall.numeric.quadrature.line.survey import survey
+from birdsall.numeric.quadrature.line.survey import FAINT, masses, survey
 
 SHORT, LONGEST = 1 << 10, 1 << 20  # terms that are added directly: always, and if they are not smooth
 RADIUS, SOFTNESS, REACH = 20.0, 2.0, 40  # a window falls from 1 to 0 at RADIUS, as a normal tail does
@@ -22,6 +22,8 @@ _BLOCK = 1 << 18
 
 def sum_line(line: Line, lows: Array, highs: Array, smooth: bool, tolerance: Array) -> Estimate:
     """ln of the sum of exp(g) from `lows` to `highs`. Outside that range g is -inf."""
+    if not smooth:
+        lows, highs = narrowed(line, lows, highs)
     counts = np.maximum(doubles(highs - lows) + 1, 1)
     result = Estimate(np.full(line.size, np.nan, lows.dtype), np.full(line.size, np.inf))
     short = np.flatnonzero(counts <= (SHORT if smooth else LONGEST))
@@ -32,6 +34,26 @@ def sum_line(line: Line, lows: Array, highs: Array, smooth: bool, tolerance: Arr
     if smooth and (rows := np.flatnonzero(counts > SHORT)).size:
         result.values[rows], result.errors[rows] = _by_windows(line.only(rows), tolerance[rows])
     return result
+
+
+def narrowed(line: Line, lows: Array, highs: Array) -> tuple[Array, Array]:
+    """The ends of long ranges, moved in to where a survey of whole numbers finds the terms negligible."""
+    if not (rows := np.flatnonzero(doubles(highs - lows) >= _BLOCK)).size:
+        return lows, highs
+    steps = replace(
+        line,
+        rough=lambda which, positions: line.rough(which, floor(positions)),
+        bounded=lambda which, positions: line.bounded(which, floor(positions)),
+        plain=False,
+    )
+    sides, rungs, _ = survey(steps, rows, seeds(steps, first_look(steps)[0])[rows])
+    owners, logs = sides.owners[rungs.sides], masses(sides, rungs).values
+    live = doubles(logs - largest(logs, owners, line.size)[owners]) > -FAINT
+    places = doubles(sides.positions(rungs.sides[live], rungs.t[live]))
+    least, most = -largest(-places, owners[live], line.size), largest(places, owners[live], line.size)
+    margins, found = most - least + REACH, least <= most
+    lows = np.where(found & (least - margins > doubles(lows)), np.floor(least - margins) + line.zero, lows)
+    return lows, np.where(found & (most + margins < doubles(highs)), np.floor(most + margins) + line.zero, highs)
 
 
 def floor(numbers: Array) -> Array:

@@ -28,6 +28,7 @@ class Chart:
     low: sp.Expr
     high: sp.Expr
     u: sp.Symbol
+    centre: sp.Expr = sp.S.Zero  # on the whole line, where u is 0
 
     @property
     def logarithmic(self) -> bool:
@@ -66,12 +67,12 @@ class Chart:
         """The u at which the variable has this value. It is undefined outside the range."""
         above = _log(value - self.low) if self.low != -sp.oo else 0
         below = _log(self.high - value) if self.high != sp.oo else 0
-        return above - below if self.logarithmic else value
+        return above - below if self.logarithmic else value - self.centre
 
     def pull(self, expr: sp.Basic) -> sp.Basic:
         """The expression in u."""
         if not (self.logarithmic and expr.has(self.variable)):
-            return expr.xreplace({self.variable: self.u})
+            return expr.xreplace({self.variable: self.centre + self.u})
         plain = self.low + _ABOVE if self.low != -sp.oo else self.high - _BELOW
         return self._in_gaps(expr).xreplace({self.variable: plain}).xreplace(self._gaps)
 

@@ -12,6 +12,7 @@ from birdsall.derive.errors import ModelError
 from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp
 from birdsall.numeric.quadrature.plans.charts import Chart
 from birdsall.numeric.quadrature.plans.marks import STEPPED, Mark, collected, is_plain, marks_of
+from birdsall.numeric.quadrature.plans.squares import completed
 from birdsall.numeric.quadrature.plans.supplied import Supplied
 
 MOST_DIMENSIONS, MOST_COMPONENTS = 3, 256
@@ -51,8 +52,22 @@ class Plan:
 
 
 @lru_cache(maxsize=256)
-def plans_of(log_integrand: sp.Expr, limits: tuple[Limit, ...]) -> tuple[Plan, ...]:
-    return tuple(_plan(*component) for component in components(log_integrand, limits))
+def plans_of(log_integrand: sp.Expr, limits: tuple[Limit, ...], kept: int = 0) -> tuple[Plan, ...]:
+    """The first `kept` variables stay outermost."""
+    parts = components(log_integrand, limits)
+    return tuple(_plan(log, (*limits[:kept], *_ordered(limits[kept:], len(limits)))) for log, limits in parts)
+
+
+def _ordered(limits: tuple[Limit, ...], total: int) -> list[Limit]:
+    """The order in which the integral is quickest, where the ends allow a choice.
+
+    Of two variables a location goes inside, since given a scale it has one tame peak. Of three, the scale does,
+    since it alone has no heavy tails, and the innermost line is the one that is drawn most often.
+    """
+    used = set().union(*(end.free_symbols for _, *ends in limits for end in ends))
+    free = [limit for limit in limits if limit[1:] == (-sp.oo, sp.oo) and limit[0] not in used]
+    others = [limit for limit in limits if limit not in free]
+    return others + free if total == 2 else free + others
 
 
 def components(log: sp.Expr, limits: tuple[Limit, ...]) -> list[tuple[sp.Expr, tuple[Limit, ...]]]:
@@ -90,10 +105,15 @@ def _plan(log: sp.Expr, limits: tuple[Limit, ...]) -> Plan:
     log, inside = _separated(log, limits)
     levels: list[Level] = []
     charted, gate = log, inside
-    for depth in reversed(range(len(limits))):
-        chart, level = _level(log, inside, limits, depth)
+    for depth, (variable, low, high) in reversed(list(enumerate(limits))):
+        ends = (-sp.oo, sp.oo) if variable.is_integer else (low, high)
+        chart = Chart(variable, *ends, sp.Dummy(variable.name, real=True))
+        outer, inner = [limit[0] for limit in limits[:depth]], [level.u for level in levels]
+        shifts = not (chart.logarithmic or variable.is_integer)
+        if shifts and (found := completed(charted, variable, chart.u, outer, inner)):
+            chart, charted = replace(chart, centre=found[0]), found[1]
         charted, gate = chart.pull(charted) + chart.log_jacobian, chart.pull(gate)
-        levels = [level, *(inner.changed(chart.pull) for inner in levels)]
+        levels = [_level(log, inside, limits[depth:], chart), *(level.changed(chart.pull) for level in levels)]
     return _hoisted(levels, charted, gate)
 
 
@@ -112,14 +132,13 @@ def _separated(log: sp.Expr, limits: Sequence[Limit]) -> tuple[sp.Expr, sp.Expr]
     return sp.Add(*(term for term in terms if term not in gates)), inside
 
 
-def _level(log: sp.Expr, inside: sp.Expr, limits: Sequence[Limit], depth: int) -> tuple[Chart, Level]:
-    variable, low, high = limits[depth]
-    whole, inner = bool(variable.is_integer), limits[depth + 1 :]
-    chart = Chart(variable, *((-sp.oo, sp.oo) if whole else (low, high)), sp.Dummy(variable.name, real=True))
+def _level(log: sp.Expr, inside: sp.Expr, limits: Sequence[Limit], chart: Chart) -> Level:
+    (variable, low, high), *inner = limits
     terms = collected(log, [variable])
     found = marks_of(
         terms, [inside, *(end for _, *ends in inner for end in ends)], variable, chart.low, chart.high
     )
+    found += [Mark(chart.centre, guess=True)] * (chart.centre != 0 and not any(mark.guess for mark in found))
     supplied = [node for node in log.atoms(Supplied) if node.has(variable)]
     for node in supplied:
         for argument, places in zip(node.args, node.marks, strict=False):
@@ -133,9 +152,9 @@ def _level(log: sp.Expr, inside: sp.Expr, limits: Sequence[Limit], depth: int) -
     plain = is_plain(terms, variable) and not supplied
     stepped = [node for node in log.atoms(*STEPPED, sp.Pow) if node.has(variable)]
     smooth = not supplied and all(node.is_Pow and not node.base.is_negative for node in stepped)
-    ends = (sp.ceiling(low), sp.floor(high)) if whole else ()
+    ends = (sp.ceiling(low), sp.floor(high)) if variable.is_integer else ()
     both_ways = (chart.pull(variable), chart.position(chart.u))
-    return chart, Level(chart.u, *both_ways, marks, ends, chart.logarithmic, plain, smooth)
+    return Level(chart.u, *both_ways, marks, ends, chart.logarithmic, plain, smooth)
 
 
 def _hoisted(levels: list[Level], log: sp.Expr, inside: sp.Expr) -> Plan:

@@ -10,6 +10,7 @@ import numpy as np
 from birdsall.derive.errors import ModelError
 from birdsall.derive.nodes import Statistic
 from birdsall.derive.printing import text
+from birdsall.derive.shapes.nodes import Size
 from birdsall.numeric.primary.state import State
 
 if TYPE_CHECKING:
@@ -25,7 +26,8 @@ def likelihood_of(model: Model) -> dict[str, Any]:
     """All that decides which rows are valid and what they add to the statistics, as plain data."""
     spec = model.spec
     written = next(spec.source[key] for key in ("density", "likelihood") if key in spec.source)
-    known = {symbol.name: spec.values[symbol] for symbol in spec.known if symbol in spec.values}
+    # A dimension may come from the data, and the statistics' own shapes show it.
+    known = {s.name: spec.values[s] for s in spec.known if s in spec.values and not isinstance(s, Size)}
     return {
         "written": "".join(written.split()),
         "density": text(spec.density),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import sympy as sp
@@ -37,11 +38,16 @@ class Points:
     weights: Any = None
 
 
+# A distribution brings its own support. The prior after it starts again from the domains that were declared.
+_DECLARED: WeakKeyDictionary[Model, Model] = WeakKeyDictionary()
+
+
 def with_prior(model: Model, prior: Any = None, **keys: Any) -> Model:
     """The same density under a formula, a frozen scipy.stats distribution, a function or `Points`.
 
     A mapping is either the keys of `Model.with_prior`, or a frozen distribution for each unknown.
     """
+    model = _DECLARED.get(model, model)
     if isinstance(prior, Mapping) and not any(map(frozen.is_frozen, prior.values())):
         return with_prior(model, **{**prior, **keys})
     if prior is None or isinstance(prior, (str, sp.Basic, int, float)):
@@ -53,8 +59,9 @@ def with_prior(model: Model, prior: Any = None, **keys: Any) -> Model:
     if isinstance(prior, Points):
         return PointModel(model, prior.points, prior.weights)
     if isinstance(prior, Mapping) or frozen.is_frozen(prior):
-        return _independent(model, prior)
-    if hasattr(prior, "logpdf") and not callable(prior):  # a multivariate distribution, or a density estimate
+        _DECLARED[result := _independent(model, prior)] = model
+        return result
+    if hasattr(prior, "logpdf"):  # a multivariate distribution, or a density estimate
         return with_prior(model, lambda *points: _jointly(prior, points))
     if callable(prior):
         prior = LogDensity(prior, keys.get("unknown") or {})
@@ -72,9 +79,8 @@ def with_prior(model: Model, prior: Any = None, **keys: Any) -> Model:
 
 
 def _jointly(distribution: Any, points: Sequence[Any]) -> Any:
-    return np.reshape(
-        distribution.logpdf(np.stack(points, axis=-1).reshape(-1, len(points))), np.shape(points[0])
-    )
+    rows = np.stack(points, axis=-1).reshape(-1, len(points))
+    return np.reshape(distribution.logpdf(rows if len(points) > 1 else rows[:, 0]), np.shape(points[0]))
 
 
 def _independent(model: Model, prior: Any) -> Model:

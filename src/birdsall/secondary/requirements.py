@@ -39,7 +39,7 @@ def primary_of(model: Model) -> Primary:
         if missing := [s.name for s in spec.constants if s not in spec.values and not isinstance(s, Size)]:
             raise ModelError(f"no value was given for {', '.join(missing)}: add it under `values`")
         if all(symbol.is_commutative for symbol in spec.domains):
-            _PRIMARIES[model] = Primary(statistics, factorisation.rows, spec.values)
+            _PRIMARIES[model] = Primary(statistics, factorisation.rows, spec.values, probe=model.log_evidence)
         else:
             from birdsall.numeric.shapes.primary import primary_for
 
