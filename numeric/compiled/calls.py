@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -45,10 +46,12 @@ def slab_size(columns: Sequence[Array]) -> int:
     return 2**26 if all(map(_is_readable, columns)) else 2**21
 
 
-def _terms(sums: ExactSums, statistics: Sequence[Statistic], tier: Tier, running: bool) -> Staged:
-    relation = sp.Mul(*(limits.relation for limits in sums.limits))
-    parts = (part for statistic in statistics for part in operands(statistic, tier, running))
-    return staged((relation, *parts), tuple(limits.symbol for limits in sums.limits), tier.paired)
+@lru_cache(maxsize=256)
+def _terms(
+    limits: tuple[Limits, ...], statistics: tuple[Statistic, ...], tier: Tier, running: bool
+) -> Staged:
+    relation, parts = sp.Mul(*(each.relation for each in limits)), chain(*operands(statistics, tier, running))
+    return staged((relation, *parts), tuple(each.symbol for each in limits), tier.paired)
 
 
 def lanes_for(sums: ExactSums, statistics: Sequence[Statistic], tier: Tier, running: bool = False) -> int:
@@ -56,12 +59,12 @@ def lanes_for(sums: ExactSums, statistics: Sequence[Statistic], tier: Tier, runn
 
     The number never depends on the processor, so neither does the order in which rows are added.
     """
-    steps = _terms(sums, statistics, tier, running).program.instructions
+    steps = _terms(sums.limits, tuple(statistics), tier, running).program.instructions
     return LANES if running or any(step.op not in _QUICK for step in steps) else WIDTH
 
 
 def can_compile(sums: ExactSums) -> bool:
-    return can_run(_terms(sums, sums.statistics, FULL, False).program)
+    return can_run(_terms(sums.limits, sums.statistics, FULL, False).program)
 
 
 def _ends(limits: Limits, dtype: np.dtype[Any]) -> tuple[float, float]:
@@ -122,7 +125,7 @@ class Pass:
         self, formula: Staged | None, tolerance: float, arrays: Mapping[str, Array], chosen: Array | None
     ) -> int:
         sums, columns, running = self._sums, self._columns, self._starts is not None
-        terms = _terms(sums, self._statistics, self._tier, running)
+        terms = _terms(sums.limits, self._statistics, self._tier, running)
         feeds, dealt = tuple(map(_feed, sums.limits, columns)), columns[0].ndim == 3
         lanes = columns[0].shape[1] if dealt else lanes_for(sums, self._statistics, self._tier, running)
         kernel, arguments = _kernel(

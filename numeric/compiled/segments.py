@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache, partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -67,7 +68,7 @@ class _Starts:
     def __init__(self, sums: ExactSums, columns: Sequence[Array], start: State) -> None:
         self._sums, self._columns, self._start = sums, columns, start
         self._found: dict[Tier, Array] = {}
-        parts = (part for statistic in sums.statistics for part in operands(statistic, COMPENSATED, False))
+        parts = chain(*operands(sums.statistics, COMPENSATED, False))
         # Columns, their products and their logarithms are summed as well by the cheaper pass.
         self._simple = all(part.is_Symbol or part.is_Integer for part in parts)
 

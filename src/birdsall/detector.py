@@ -14,7 +14,7 @@ from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.explain import explain_ratio
 from birdsall.derive.nodes import Indicator, renamed
 from birdsall.derive.printing import as_json, as_latex, as_text, text
-from birdsall.derive.records import Step
+from birdsall.derive.records import Ratio, Step
 from birdsall.derive.stages.ratio import likelihood_ratio
 from birdsall.model import Model
 from birdsall.numeric.formulas.evaluate import evaluate
@@ -53,8 +53,10 @@ class Detector:
                 raise ModelError(f"{label} must be a Model, not {type(model).__name__}: use birdsall.load")
         if not (isinstance(tolerance, numbers.Real) and 0 < tolerance < 1):
             raise ModelError(f"the tolerance must be a number between 0 and 1, not {tolerance!r}")
-        self.signal, self.noise, self.tolerance = signal, noise, float(tolerance)
-        self.ratio = likelihood_ratio(signal.derivation, noise.derivation)
+        self.signal: Model = signal
+        self.noise: Model = noise
+        self.tolerance: float = float(tolerance)
+        self.ratio: Ratio = likelihood_ratio(signal.derivation, noise.derivation)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Detector, (self.signal, self.noise, self.tolerance)

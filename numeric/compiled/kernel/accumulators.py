@@ -7,11 +7,12 @@ collects what the additions to the one before it rounded away.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import sympy as sp
 
 from birdsall.derive.nodes import Indicator, Statistic
-from birdsall.numeric.compiled.kernel.arithmetic import TINY, UNIT, Bounded
+from birdsall.numeric.compiled.kernel.arithmetic import TINY, UNIT, Bounded, spread
 from birdsall.numeric.compiled.kernel.plan import WIDE, Tier
 from birdsall.numeric.compiled.simd import elementary
 from birdsall.numeric.compiled.simd.lanes import (
@@ -21,6 +22,7 @@ from birdsall.numeric.compiled.simd.lanes import (
     fma,
     is_constant,
     lanes,
+    loosely,
     minimum,
     where,
 )
@@ -33,25 +35,35 @@ def is_tally(statistic: Statistic) -> bool:
     return bool(statistic.term == 1 or isinstance(statistic.term, Indicator))
 
 
-def operands(statistic: Statistic, tier: Tier, running: bool) -> tuple[sp.Expr, ...]:
-    """What to compute of each row: the term, its two factors, or the argument of its logarithm."""
-    term = statistic.term
-    if kind_of(statistic, running) is LogSum:
-        return (term.args[0],)
-    if statistic.reduction == "sum" and not tier.paired and not term.has(Indicator):
-        if term.is_Pow and term.exp == 2:
-            return term.base, term.base
-        if term.is_Mul and not any(factor.is_Pow and factor.exp.is_negative for factor in term.args):
-            return tuple(term.as_two_terms())
-    return (term,)
+def kinds(statistics: Sequence[Statistic], running: bool) -> list[type[Sum | Extreme]]:
+    """Which accumulator serves each statistic."""
+
+    def kind(statistic: Statistic) -> type[Sum | Extreme]:
+        term = statistic.term
+        if statistic.reduction != "sum":
+            return Extreme
+        # The logarithm of a gamma function or an exponential has a better form than its argument has.
+        plain_log = isinstance(term, sp.log) and term.atoms(sp.Function) - term.atoms(sp.Abs) == {term}
+        needed_anyway = running or sum(other.term.has(term) for other in statistics) > 1
+        return LogSum if plain_log and not needed_anyway else Sum
+
+    return list(map(kind, statistics))
 
 
-def kind_of(statistic: Statistic, running: bool) -> type[Sum | Extreme]:
-    if statistic.reduction != "sum":
-        return Extreme
-    # The logarithm of a gamma function or an exponential has a better form than its argument has.
-    plain_log = statistic.term.atoms(sp.Function) - statistic.term.atoms(sp.Abs) == {statistic.term}
-    return LogSum if isinstance(statistic.term, sp.log) and plain_log and not running else Sum
+def operands(statistics: Sequence[Statistic], tier: Tier, running: bool) -> list[tuple[sp.Expr, ...]]:
+    """What each needs of a row: its term, the term's two factors, or the argument of its logarithm."""
+
+    def parts(term: sp.Expr, kind: type[Sum | Extreme]) -> tuple[sp.Expr, ...]:
+        if kind is LogSum:
+            return (term.args[0],)
+        if kind is Sum and not tier.paired and not term.has(Indicator):
+            if term.is_Pow and term.exp == 2:
+                return term.base, term.base
+            if term.is_Mul and not any(factor.is_Pow and factor.exp.is_negative for factor in term.args):
+                return tuple(term.as_two_terms())
+        return (term,)
+
+    return list(map(parts, (statistic.term for statistic in statistics), kinds(statistics, running)))
 
 
 class Sum:
@@ -80,7 +92,8 @@ class Sum:
             return
         term, factor = term.rounded(), factor.rounded()
         first, second = head(term.value), head(factor.value)
-        error = term.error * (abs(second) + factor.error) + factor.error * abs(first) + TINY
+        with loosely():
+            error = spread("mul", first * second, [term, factor]) + TINY
         if len(self.words) == 1:
             self._keep(fma(first, second, self.words[0].get()), error)
         else:

@@ -103,7 +103,8 @@ def _by_table(text: str, result: Any, arguments: Sequence[Bounded]) -> Any:
     return _rule(text)(result, *(part for each in arguments for part in (head(each.value), each.error)))
 
 
-def _spread(op: str, result: Number, arguments: Sequence[Bounded]) -> Any:
+def spread(op: str, result: Number, arguments: Sequence[Bounded]) -> Any:
+    """The error that the arguments' own errors cause in the result."""
     if all(is_constant(each.error, 0) for each in arguments):
         return 0.0
     return _by_table(OPERATIONS[op].spread, head(result), arguments)
@@ -131,7 +132,7 @@ def apply(op: str, arguments: Sequence[Bounded], bits: int) -> Bounded:
         with lanes.loosely():
             rounding = _by_table(OPERATIONS[op].rounding, value, arguments)
     with lanes.loosely():
-        return Bounded(value, _spread(op, value, arguments) + rounding)
+        return Bounded(value, spread(op, value, arguments) + rounding)
 
 
 def _by_power_of_two(op: str, first: Bounded, second: Bounded) -> Bounded | None:

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 from llvmlite import ir
 
-from birdsall.numeric.compiled.kernel.accumulators import Total, kind_of, operands
+from birdsall.numeric.compiled.kernel.accumulators import Total, kinds, operands
 from birdsall.numeric.compiled.kernel.arithmetic import Bounded, run
 from birdsall.numeric.compiled.kernel.plan import Feed, Plan
 from birdsall.numeric.compiled.kernel.staging import Staged
@@ -81,8 +81,10 @@ class Rows:
         if plan.running and not plan.tier.by_changes:
             starts = starts_of(plan, group)
         self.sums = [
-            kind_of(statistic, plan.running)(statistic, plan.tier, start, steps, one)
-            for statistic, start in zip(plan.statistics, starts, strict=True)
+            kind(statistic, plan.tier, start, steps, one)
+            for kind, statistic, start in zip(
+                kinds(plan.statistics, plan.running), plan.statistics, starts, strict=True
+            )
         ]
 
     def add(self, step: ir.Value) -> None:
@@ -95,8 +97,10 @@ class Rows:
         if not lanes.is_constant(pair(relation.value).high, 1):
             self.unrelated.set(where(is_certain(relation), self.unrelated.get(), 1.0))
         remaining = iter(parts)
-        for accumulator, statistic in zip(self.sums, plan.statistics, strict=True):
-            accumulator.add(*islice(remaining, len(operands(statistic, plan.tier, plan.running))))
+        for accumulator, wanted in zip(
+            self.sums, operands(plan.statistics, plan.tier, plan.running), strict=True
+        ):
+            accumulator.add(*islice(remaining, len(wanted)))
 
     def sound(self) -> Mask:
         """Where every row so far is surely valid."""

@@ -38,6 +38,7 @@ def as_fraction(number: Any) -> Fraction:
 
 LN2, HALF_PI = as_fraction(MP.ln2), as_fraction(MP.pi / 2)
 SMALLEST, LARGEST = 2.0**-1000, 2.0**1000
+_ONE, _ROOT_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD  # as bit patterns
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves a number's nearest integer in the low bits
 Estimate = tuple[Number, Any]
 
@@ -78,7 +79,7 @@ class ExponentSum:
 
     def take(self, number: Lanes) -> Lanes:
         """Keep the number's exponent, and return its mantissa, which lies in [1, 2)."""
-        builder, fraction, one = code(), filled(WORD, 2**52 - 1), filled(WORD, 1023 << 52)
+        builder, fraction, one = code(), filled(WORD, 2**52 - 1), filled(WORD, _ONE)
         total = self._total.get()
         self._total.set(
             on_bits(lambda a, b: builder.add(a, builder.lshr(b, filled(WORD, 52))), total, number)
@@ -92,11 +93,17 @@ class ExponentSum:
         self._total.set(2.0**52)
 
 
-def _octave(number: Lanes) -> Lanes:
-    """The k that brings number / 2**k between sqrt(1/2) and sqrt(2)."""
-    exponent = ExponentSum()
-    exponent.take(number * math.sqrt(2))
-    return exponent.result(1.0)
+def _split(x: Number) -> tuple[Number, Lanes]:
+    """(m, k) with x = m * 2**k and sqrt(1/2) <= m < sqrt(2). Only a positive normal x has |k| < 1023."""
+    builder, exponent = code(), ExponentSum()
+    # Moving the bit pattern by the distance from sqrt(1/2) to 1 puts the step in the exponent where we want it.
+    moved = on_bits(lambda bits: builder.add(bits, filled(WORD, _ONE - _ROOT_HALF)), head(x))
+    exponent.take(moved)
+    octave = exponent.result(1.0)
+    if isinstance(x, Pair):
+        return scaled(x, power_of_two(-octave)), octave
+    fraction, root = filled(WORD, 2**52 - 1), filled(WORD, _ROOT_HALF)
+    return on_bits(lambda bits: builder.add(builder.and_(bits, fraction), root), moved), octave
 
 
 def _times(whole: Lanes, constant: Fraction, model: Number) -> Number:
@@ -107,7 +114,9 @@ def _log_near_one(excess: Number, octave: Lanes, bits: int) -> Number:
     """ln((1 + excess) * 2**octave), from ln(1 + f) = 2 atanh(f / (2 + f))."""
     ratio = excess / (excess + 2.0)
     odd = series(ratio * ratio, [Fraction(2, 2 * k + 1) for k in range(30)], 0.0295, bits)
-    return _times(octave, LN2, excess) + ratio * odd
+    if isinstance(excess, Pair):
+        return _times(octave, LN2, excess) + ratio * odd
+    return fma(octave, LN2, ratio * odd)
 
 
 def within(number: Lanes, low: float, high: float, error: Any) -> Lanes:
@@ -116,15 +125,15 @@ def within(number: Lanes, low: float, high: float, error: Any) -> Lanes:
 
 def log(x: Number, bits: int, exponent: Real = 0.0) -> Estimate:
     """ln(x * 2**exponent)."""
-    octave = _octave(head(x))
-    value = _log_near_one(scaled(x, power_of_two(-octave)) - 1.0, octave + exponent, bits)
-    return value, within(head(x), SMALLEST, LARGEST, abs(head(value)) * 2.0**-bits)
+    mantissa, octave = _split(x)
+    value = _log_near_one(mantissa - 1.0, octave + exponent, bits)
+    return value, where(abs(octave) <= 1000, abs(head(value)) * 2.0**-bits, math.inf)
 
 
 def log1p(x: Number, bits: int) -> Estimate:
     whole = x + 1.0
-    octave = _octave(head(whole))
-    value = _log_near_one(choose(octave == 0, x, scaled(whole, power_of_two(-octave)) - 1.0), octave, bits)
+    mantissa, octave = _split(whole)
+    value = _log_near_one(choose(octave == 0, x, mantissa - 1.0), octave, bits)
     # Any nearer to -1, and the slope could not be judged from the high part alone.
     return value, within(head(whole), 2.0**-30, LARGEST, abs(head(value)) * 2.0 ** (1 - bits))
 
