@@ -46,7 +46,7 @@ def rows() -> Iterator[tuple[str, ...]]:
         "400 x 250 grid": (np.linspace(0, 1, 400)[:, None], np.linspace(0, 1, 250)),
         "scattered": (random.random(POINTS), random.random(POINTS)),
     }
-    for m in (1, 10, 1000):
+    for m in (1, 10, 100, 1000):
         case = "unknown phase" if m == 1 else f"broad-band, m = {m}"
         for layout, (across, along) in layouts.items():
             pfa, pd = 10 ** (-12 + 10 * across), 0.1 + 0.899 * along

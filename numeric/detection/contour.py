@@ -29,7 +29,7 @@ _SHIFT = 3.0  # of y*c beyond the saddle. It keeps the parabola away from the si
 _REACH = 6.0  # the last node has y*c*u^2 >= 36
 _CLOSE = 2e-5  # a miss of the log tail from which one more Halley step reaches rounding error
 _MOST_STEPS = 60
-_SHORT_SUM = 64
+_SHORT_SUM = 128  # terms, up to which a series is quicker than the contour
 
 
 @cache
@@ -121,13 +121,24 @@ def log_tail(
     return log, scale, weight * first / ratio, weight * second, weight * third * ratio
 
 
-def poisson_sum(m: float, y: float) -> tuple[float, float]:
-    """ln of the central upper tail, and the density over that tail. For a small whole m this is quicker."""
-    term = total = 1.0
+def poisson_sum(m: float, lam: float, y: float) -> tuple[float, float]:
+    """ln of the upper tail, and for lam = 0 the density over that tail. m must be whole.
+
+    The tail is the chance that a Poisson count of mean y is less than m + K. With few terms this is the
+    quicker way. Its error in the logarithm is absolute, so it says nothing of the lower tail.
+    """
+    newest = row = 1.0
     for k in range(1, int(m)):
-        term *= y / k
-        total += term
-    return math.log(total) - y, term / total
+        newest *= y / k
+        row += newest
+    hazard, total, count = newest / row, row, 0.0
+    while lam > 0 and row > 1e-17 * total:  # a row is the chance for one value of K
+        count += 1
+        share = lam / (count * (count + m - 1))
+        newest *= share * y
+        row = row * (share * (count + m - 1)) + newest
+        total += row
+    return min(0.0, math.log(total) - lam - y), hazard
 
 
 def halley(miss: float, slope: float, bend: float) -> float:
@@ -138,6 +149,9 @@ def halley(miss: float, slope: float, bend: float) -> float:
 
 def tail(table: Any, point: Sequence[float]) -> tuple[float]:
     m, lam, y, excess, side = point
+    # Where Pd is close to 1 the contour is kept, so that it rounds to 1 smoothly.
+    if side > 0 and m == int(m) and max(2 * m, 2 * lam, y) <= _SHORT_SUM and lam < y + 30:
+        return (poisson_sum(m, lam, y)[0],)
     return (log_tail(table, m, lam, y, excess, side)[0],)
 
 
@@ -161,7 +175,7 @@ def quantile(table: Any, point: Sequence[float]) -> tuple[float, float]:
         excess = y - m
     for _ in range(_MOST_STEPS):
         if side > 0 and m <= _SHORT_SUM and m == int(m):
-            log, hazard = poisson_sum(m, y)
+            log, hazard = poisson_sum(m, 0.0, y)
         else:
             log, scale, density, _, _ = log_tail(table, m, 0.0, y, excess, side)
             hazard = density * math.exp(scale - log)

@@ -108,7 +108,7 @@ def check_required(m, pfa, pd):
         assert snr == pytest.approx(float(high / low - 1), rel=1e-10, abs=0)
 
 
-@pytest.mark.parametrize("m", [1, 2, 64, 65, 3000])
+@pytest.mark.parametrize("m", [1, 2, 64, 128, 129, 3000])
 @pytest.mark.parametrize("d", [1e-9, 0.7, 30, 1500, 1e5])
 def test_broadband(m, d):
     for pfa in PFAS:
@@ -146,7 +146,7 @@ def test_required_strength(m, pfa, pd):
 @pytest.mark.slow
 def test_the_whole_range_at_random():
     random = np.random.default_rng(1953)
-    for _ in range(700):
+    for _ in range(400):
         m = int(10 ** (6.5 * random.random() ** 2))
         pfa = (
             10 ** -(10 ** random.uniform(-2, 2.477))

@@ -53,7 +53,9 @@ def _on_lattice(name: str, m: int, d: float, log_beta: float, cells: int) -> Any
 
 def _rounded(place: Callable[[Any], Any], density: Callable[[Any], Any], points: Any, cells: int) -> Any:
     """The masses at 0..cells, where each value is shared between its two neighbours so as to keep the mean."""
-    edges = np.union1d(points, np.interp(np.arange(cells + 2), place(points), points))
+    edges = points
+    for _ in range(3):  # the cells' edges, each time interpolated among closer neighbours
+        edges = np.union1d(points, np.interp(np.arange(cells + 2), place(edges), edges))
     nodes, weights = leggauss(2)
     half = np.diff(edges)[:, None] / 2
     x = edges[:-1, None] + half * (1 + nodes)
