@@ -89,18 +89,13 @@ def mass_is_one(
 ) -> Outcome:
     """For every value of the symbols in `given`. If `thorough`, quadrature may contradict even a proof."""
     found = integral_by_rules(formula, over, given, THOROUGH_SECONDS if thorough else QUICK_SECONDS)
-    proved = found.log_value == 0 and found.converges_when == sp.true
-    if (
-        proved
-        and thorough
-        and dimensions(over) < 3
-        and (point := Sampler().point(given, {}, "gentle")) is not None
-    ):
-        if (mass := _by_reference(formula, over, point)) is not None and abs(mass - 1) > 1e-6:
+    if found.log_value == 0 and found.converges_when == sp.true:
+        point = Sampler().point(given, {}, "gentle") if thorough and dimensions(over) < 3 else None
+        mass = None if point is None else _by_reference(formula, over, point)
+        if point is not None and mass is not None and abs(mass - 1) > 1e-6:
             return Outcome(
                 "undecided", f"the rules give 1, but quadrature gives {mass:.9g} at {shown(point)}"
             )
-    if proved:
         return Outcome("proved", f"by the integral rules: {', '.join(found.rules)}")
     closed = not found.log_value.has(LogIntegral)
     digits = CLOSED_DIGITS if closed else NUMERICAL_DIGITS

@@ -48,10 +48,14 @@ class Witness:
     def __str__(self) -> str:
         where = f" (with {shown(self.constants)})" if self.constants else ""
         sentences = [
-            f"The density is not an exponential family of order {ORDER} or less, so no smooth statistic of that"
-            " size is sufficient.",
-            f"Witness: on {SIZE} rows and {SIZE} values of the unknowns{where}, the doubly centred log density has"
-            f" the {SIZE - 1} x {SIZE - 1} determinant {self.determinant}, which is not zero.",
+            (
+                f"The density is not an exponential family of order {ORDER} or less, so no smooth statistic of that"
+                " size is sufficient."
+            ),
+            (
+                f"Witness: on {SIZE} rows and {SIZE} values of the unknowns{where}, the doubly centred log density has"
+                f" the {SIZE - 1} x {SIZE - 1} determinant {self.determinant}, which is not zero."
+            ),
         ]
         if self.term is not None:
             sentences.append(f"The term at fault is {text(self.term)}.")

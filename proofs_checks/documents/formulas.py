@@ -20,7 +20,7 @@ def field(table: Any, key: str, kind: type[Kind]) -> Kind:
     """An entry of a table that came from a file."""
     if not isinstance(table, dict) or not isinstance(table.get(key), kind):
         words = {dict: "a table", list: "a list", str: "text", int: "a whole number", bool: "true or false"}
-        raise DataError(f"the entry {key!r} is missing, or is not {words[kind]}")  # type: ignore[index]
+        raise DataError(f"the entry {key!r} is missing, or is not {words[kind]}")
     found: Kind = table[key]
     return found
 
@@ -72,6 +72,9 @@ def read_formulas(table: Any, derivation: Derivation) -> Derivation:
     support = {
         s: replace(d, low=read(ends[s], "low"), high=read(ends[s], "high")) for s, d in own.support.items()
     }
+    for index, (symbol, domain) in enumerate(support.items()):
+        if domain.free_symbols & {*list(support)[index:], *derivation.spec.columns}:
+            raise DataError(f"support: an end of {symbol} uses itself, a later unknown or a column")
     formulas = Formulas(
         update=_update(table, own.update, notation),
         support=support,

@@ -27,7 +27,7 @@ class Notation(StrPrinter):
             plain = "".join(char if char.isalnum() else "_" for char in symbol.name)
             self.symbols[fresh_name(self.symbols, plain)] = symbol
         self.names = {symbol: name for name, symbol in self.symbols.items()}
-        self.functions = reductions(columns, count or count_statistic(self.names)) | {
+        self.functions: dict[str, Any] = reductions(columns, count or count_statistic(self.names)) | {
             "Indicator": Indicator,
             "LogSumExp": _log_sum_exp,
             "LogIntegral": _log_integral,
@@ -109,4 +109,7 @@ def _log_integral(log_integrand: sp.Expr, *limits: Any) -> sp.Expr:
         limits and ranges and all(isinstance(part, sp.Expr) for part in (log_integrand, *sum(limits, ())))
     ):
         raise ValueError("LogIntegral takes a formula and ranges (variable, low, high)")
+    for index, (variable, _, _) in enumerate(limits):
+        if any(end.has(variable) for _, *ends in limits[: index + 1] for end in ends):
+            raise ValueError(f"a range uses {variable} before it is bound")
     return LogIntegral(log_integrand, *limits)

@@ -132,7 +132,7 @@ class Examiner:
         return Outcome("checked numerically", f"at {len(digits)} point(s), with mpmath", min(digits))
 
     def _shown(self, value: Number, gap: float) -> str:
-        if value != value:
+        if math.isnan(value):
             return "no real value"
         mp = self.calculator.arithmetic.mp
         return str(mp.nstr(mp.mpf(value), max(10, digits_of(gap, DIGITS) + 4))).removesuffix(".0")

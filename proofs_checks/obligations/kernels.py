@@ -80,7 +80,7 @@ def _filled(readout: Readout, after_each_row: bool, data: Data) -> dict[int, flo
     out = np.empty(size if after_each_row else ())
     fill(readout, primary.columns(data), out, primary.empty if after_each_row else None)
     found = {count: out[count - 1] for count in (size // 2 + 1, size)} if after_each_row else {size: out[()]}
-    return {count: value for count, value in found.items() if not np.isnan(value)}
+    return {count: float(value) for count, value in found.items() if not np.isnan(value)}
 
 
 def agrees(

@@ -24,7 +24,7 @@ class Later(Statistic):
 
     @classmethod
     def of(cls, item: Statistic) -> Later:
-        later: Later = Statistic.__new__(cls, f"{item.name}'", item.term, item.reduction, **item.assumptions0)  # type: ignore[assignment]
+        later: Later = Statistic.__new__(cls, f"{item.name}'", item.term, item.reduction, **item.assumptions0)
         return later
 
 

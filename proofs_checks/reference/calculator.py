@@ -55,7 +55,7 @@ class Calculator:
 
     def value(self, expr: sp.Basic, point: Values) -> Any:
         value = self.function(sp.S(expr), point)({})
-        if value != value:
+        if math.isnan(value):
             raise ValueError("the formula is undefined here")
         return value
 

@@ -75,7 +75,11 @@ def integral(integrand: Integrand, low: Number, high: Number, arithmetic: Arithm
         return found.log if (found := height(u)) else -math.inf
 
     grid = list(_SCAN) if arithmetic.digits > 5 else [-4.0, -1.5, 0.0, 1.5, 4.0]
-    while level(end := max(grid[0], grid[-1], key=level)) > level(best := max(grid, key=level)) - 10:
+    while (
+        level(end := max(grid[0], grid[-1], key=level))
+        >= level(best := max(grid, key=level)) - 10
+        > -math.inf
+    ):
         if abs(2 * end) > arithmetic.reach:
             return Area(mp.exp(level(best)), mp.inf)
         grid = sorted([*grid, 2 * end])
@@ -190,7 +194,7 @@ def _root(function: Callable[[Number], Number], a: Number, at_a: Number, b: Numb
     for _ in range(200):
         x = (a * at_b - b * at_a) / (at_b - at_a)
         if not min(a, b) < x < max(a, b):
-            return min(max(x, min(a, b)), max(a, b)) if x == x else b
+            return b if math.isnan(x) else min(max(x, min(a, b)), max(a, b))
         if (at_x := function(x)) == 0:
             return x
         a, at_a = (b, at_b) if at_x * at_b < 0 else (a, at_a / 2)

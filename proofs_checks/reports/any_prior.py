@@ -97,7 +97,9 @@ def _independence() -> Row:
             goal.formulas.log_prior + goal.factorisation.log_likelihood
         )  # which holds no natural hyperparameter
         proofs.append(start.examiner.holds([(start.formulas.log_evidence + log_integrand, joint)], ""))
-        eq_39 += sign * LogIntegral(start.examiner.inline(log_integrand), (*start.spec.unknown, 0, sp.oo))
+        eq_39 += sign * LogIntegral(
+            start.examiner.inline(log_integrand), (next(iter(start.spec.unknown)), 0, sp.oo)
+        )
     examiner, ratio = wanted.examiner, wanted.ratio
     hyper = [*natural.noise.spec.hyper, *natural.signal.spec.hyper]
     numbers = [agrees(examiner, Subject(ratio.log_lr, ratio.statistics, ratio.rows), small)]

@@ -86,6 +86,8 @@ def test_an_edited_certificate_fails(document, tmp_path, place, value, obligatio
         ((*FORMULAS, "log_prior"), "__import__('os')"),
         ((*FORMULAS, "log_prior"), "LogIntegral(p, 3)"),
         ((*FORMULAS, "log_prior"), "constant(99)"),
+        ((*FORMULAS, "log_prior"), "LogIntegral(1, (a, 0, a))"),
+        ((*FORMULAS, "support", "p", "low"), "p"),
         ((*FORMULAS, "log_evidence"), "sum(x^3)"),
     ],
 )
@@ -129,5 +131,7 @@ def test_markdown_escapes_names_and_shows_the_failure(awkward, tmp_path):
 def test_latex_compiles(awkward, tmp_path):
     write_report(awkward[0], tmp_path / "report.tex", awkward[1])
     command = ["pdflatex", "-draftmode", "-halt-on-error", "-interaction=nonstopmode", "report.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    done = subprocess.run(
+        command, cwd=tmp_path, capture_output=True, text=True, errors="replace", check=False
+    )
     assert done.returncode == 0, done.stdout[-1000:]

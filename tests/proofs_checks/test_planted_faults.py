@@ -16,36 +16,40 @@ from birdsall.proofs_checks.obligations import exports, kernels
 POSITIVE, REAL, UNIT = "(0, oo)", "(-oo, oo)", "(0, 1)"
 BOTH = {"a": POSITIVE, "b": POSITIVE}
 MODELS = {
-    "erlang": dict(
-        density="t^2*x*exp(-t*x)",
-        prior="b^a*t^(a - 1)*exp(-b*t)/gamma(a)",
-        observed={"x": POSITIVE},
-        unknown={"t": POSITIVE},
-        hyper=BOTH,
-    ),
-    "binomial": dict(
-        density="binomial(m, x)*p^x*(1 - p)^(m - x)",
-        prior="p^(a - 1)*(1 - p)^(b - 1)/beta(a, b)",
-        covariates={"m": "1..oo"},
-        observed={"x": "0..m"},
-        unknown={"p": UNIT},
-        hyper=BOTH,
-    ),
-    "normal": dict(
-        density="exp(-(x - mu)^2/(2*v))/sqrt(2*pi*v)",
-        observed={"x": REAL},
-        unknown={"mu": REAL, "v": POSITIVE},
-    ),
-    "uniform": dict(
-        density="1/t", prior="a*b^a/t^(a + 1)", observed={"x": "(0, t)"}, unknown={"t": "(b, oo)"}, hyper=BOTH
-    ),
-    "kernel": dict(
-        density="t^x*exp(-t)/factorial(x)",
-        prior_kernel="t^(a - 1)*exp(-b*t)",
-        observed={"x": "0..oo"},
-        unknown={"t": POSITIVE},
-        hyper=BOTH,
-    ),
+    "erlang": {
+        "density": "t^2*x*exp(-t*x)",
+        "prior": "b^a*t^(a - 1)*exp(-b*t)/gamma(a)",
+        "observed": {"x": POSITIVE},
+        "unknown": {"t": POSITIVE},
+        "hyper": BOTH,
+    },
+    "binomial": {
+        "density": "binomial(m, x)*p^x*(1 - p)^(m - x)",
+        "prior": "p^(a - 1)*(1 - p)^(b - 1)/beta(a, b)",
+        "covariates": {"m": "1..oo"},
+        "observed": {"x": "0..m"},
+        "unknown": {"p": UNIT},
+        "hyper": BOTH,
+    },
+    "normal": {
+        "density": "exp(-(x - mu)^2/(2*v))/sqrt(2*pi*v)",
+        "observed": {"x": REAL},
+        "unknown": {"mu": REAL, "v": POSITIVE},
+    },
+    "uniform": {
+        "density": "1/t",
+        "prior": "a*b^a/t^(a + 1)",
+        "observed": {"x": "(0, t)"},
+        "unknown": {"t": "(b, oo)"},
+        "hyper": BOTH,
+    },
+    "kernel": {
+        "density": "t^x*exp(-t)/factorial(x)",
+        "prior_kernel": "t^(a - 1)*exp(-b*t)",
+        "observed": {"x": "0..oo"},
+        "unknown": {"t": POSITIVE},
+        "hyper": BOTH,
+    },
 }
 FORMULAS = ("log_prior", "log_evidence", "log_posterior", "log_predictive")
 EACH = 12  # faults in one formula
