@@ -199,6 +199,14 @@ def test_vectors_matrices_labels_and_complex_numbers(path):
     assert read(archive, saved(np.savez, x=[[1, 2]], y=[3]), Wanted("x", axes=1), Wanted("y"))["y"] == [3]
 
 
+def test_empty_rows_in_a_lone_column_are_counted(path):
+    for contents, gaps in (("x\n\n1\n\n2\n\n", (2, 2)), (workbook(a=[["x"], [1], [" "]]), (1, 3))):
+        path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+        with DataFile(str(path), Request((X,))) as file:
+            list(file)
+            assert file.gaps == gaps
+
+
 def test_groups_keep_their_order_and_their_rows(path):
     path.write_text("g,x\nb,1\na,2\nb ,3\n")
     with DataFile(str(path), Request((X, Wanted(GROUP, ("g",), "label")))) as file:

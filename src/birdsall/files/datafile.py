@@ -72,6 +72,7 @@ class DataFile:
         }
 
     def __iter__(self) -> Iterator[Chunk]:
+        self._last_row, end = self._table.span
         for piece in self._table.pieces:
             if not len(piece.rows):
                 continue
@@ -85,6 +86,8 @@ class DataFile:
                     columns[want.name] = _assembled(want, parts)
             chunk = Chunk(columns, piece.rows)
             yield from [chunk] if groups is None else _grouped(chunk, groups)
+        if end > self._last_row:  # a sheet's error cells, such as #DIV/0!, arrive as blanks
+            self._note_gaps(range(end + 1, end + 2))
 
     @contextmanager
     def placing(self, chunk: Chunk) -> Iterator[None]:

@@ -28,6 +28,7 @@ class Table:
     picks: Picks
     pieces: Iterator[Piece]
     mark: Mark
+    span: tuple[int, int] = (0, 0)  # the header's row and the table's last, or 0 where that is not known
 
 
 @contextmanager

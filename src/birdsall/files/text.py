@@ -53,7 +53,7 @@ def text_table(source: Source, request: Request) -> Table:
     layouts = named_layouts(ways, request)
     layout = layouts[0] if layouts else unnamed_layout(ways, request)
     mark = layout.mark(request)
-    return Table(layout.picks, _pieces(file, head, layout, mark), mark)
+    return Table(layout.picks, _pieces(file, head, layout, mark), mark, (layout.after, 0))
 
 
 def _block(file: IO[str], size: int) -> str:
