@@ -109,6 +109,8 @@ class Routines:
 
     def _routine(self, outputs: Sequence[sp.Expr]) -> Routine:
         lowering = Lowering(self._symbols, RULES)
+        for whole in _compared_wholes(outputs, self.kernel):
+            lowering.define(whole, sp.floor(whole + sp.S.Half, evaluate=False))
         named = {
             lowering.define(step.after, step.value): self.names[step.after] for step in self.kernel.update
         }
@@ -126,6 +128,15 @@ class Routines:
         self.operations |= {program.instructions[slot].op for slot in uses}
         results = tuple(writer.texts[slot][0] for slot in program.outputs)
         return Routine(tuple(reads.values()), tuple(writer.statements), results)
+
+
+def _compared_wholes(outputs: Sequence[sp.Expr], kernel: Kernel) -> list[sp.Expr]:
+    """The whole sums and products that are compared. Rounded to whole numbers they lose their error bound,
+    which would otherwise leave every tie undecided."""
+    nodes = sp.Tuple(*outputs).atoms(sp.Rel, sp.Min, sp.Max)
+    sides = {side for node in nodes for side in node.args}
+    sides |= {item.term for item in kernel.statistics if item.reduction != "sum"}
+    return list(sp.ordered(side for side in sides if side.is_integer and (side.is_Add or side.is_Mul)))
 
 
 def _uses(program: Program) -> Counter[int]:

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from birdsall.derive.errors import AccuracyError, ModelError
-from birdsall.numeric.export.kernel import Kernel, Vector
+from birdsall.numeric.export.kernel import Kernel, NotExportable, Vector
 from birdsall.numeric.export.names import identifier
 from birdsall.numeric.export.targets import c, python
 
@@ -93,7 +93,13 @@ def results_of(target: Target, kernel: Kernel, source: str) -> list[Result]:
         for command in target.commands(kernel, source, Path(folder)):
             try:
                 done = subprocess.run(
-                    command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=SECONDS
+                    command,
+                    cwd=folder,
+                    capture_output=True,
+                    text=True,
+                    errors="replace",
+                    timeout=SECONDS,
+                    check=False,
                 )
             except subprocess.TimeoutExpired:
                 raise AccuracyError(f"the exported kernel's test took over {SECONDS} s") from None
@@ -110,6 +116,11 @@ def verified(target: Target, kernel: Kernel, vectors: Sequence[Vector], source: 
     if len(results) != wanted:
         raise AccuracyError(f"the exported kernel printed {len(results)} results in place of {wanted}")
     for result in results:
+        if result.error == math.inf and not result.agrees:
+            raise NotExportable(
+                f"float64 cannot bound {result.name} of {kernel.name}, even on a short record at the model's"
+                " values: a term overflows or cancels completely; compute with birdsall itself"
+            )
         if not result.agrees:
             raise AccuracyError(
                 f"the exported kernel gives {result.name} = {result.value!r} +/- {result.error:.2g},"

@@ -78,7 +78,7 @@ def _compiled(program: Program, inline: dict[str, str], last_lines: list[str], *
     outputs = "".join(f"v{output}, " for output in program.outputs)
     inputs = ", ".join(f"v{step.value}" for step in program.instructions if step.op == "input")
     body = [*lines, *(line.format(inputs) for line in last_lines), f"return ({outputs})"]
-    exec(f"def function({inputs}):\n    " + "\n    ".join(body), names)
+    exec(f"def function({inputs}):\n    " + "\n    ".join(body), names)  # noqa: S102
     function: BallFunction = names["function"]
     return function
 

@@ -104,7 +104,12 @@ def enclose(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: flo
 def _certified(expr: sp.Basic, given: Inputs, tolerance: float, floor: float) -> float:
     ball = enclose(expr, given, tolerance, floor)
     if _excess(ball, tolerance, floor) <= 1:
-        return float(ball) + 0.0
+        if tolerance <= 2 * _ROUNDING and ball.is_finite():  # no room was left for the rounding
+            with precision(BITS[0]):
+                if not abs(ball - float(ball)) <= tolerance * max(floor, abs(float(ball))):
+                    raise AccuracyError(f"float64 cannot hold {float(ball)!r} to the tolerance {tolerance:g}")
+        is_noise = ball.contains(0) and float(ball.abs_upper()) <= tolerance * floor
+        return 0.0 if is_noise else float(ball) + 0.0
     with precision(BITS[0]):
         point = ", ".join(f"{symbol} = {float(ball_of(number))!r}" for symbol, number in given.items())
     if not ball.is_finite():
@@ -151,7 +156,7 @@ def _rising(
 
 
 def _excess(ball: arb, tolerance: float, floor: float) -> float:
-    """The ball's radius as a multiple of what the tolerance allows, once it is rounded to a double."""
+    """The ball's radius as a multiple of what the tolerance allows, with room to round it to a double."""
     if not ball.is_finite():
         return 0.0 if is_infinite(ball) else math.inf
     radius, size = float(ball.rad()), abs(float(ball))
@@ -160,7 +165,7 @@ def _excess(ball: arb, tolerance: float, floor: float) -> float:
     with precision(64):
         if ball.is_exact() and ball == float(ball) or float(ball.abs_lower()) == math.inf:
             return 0.0
-        lost = _ROUNDING * ball.abs_upper() if tolerance > _ROUNDING else abs(ball - float(ball))
+        lost = _ROUNDING * ball.abs_upper() if tolerance > 2 * _ROUNDING else 0
         allowed = (tolerance * ball.abs_lower().max(arb(floor))).max(_SMALLEST)
         return float(((ball.rad() + lost) / allowed).upper())
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 
 from birdsall.derive.errors import ModelError
-from birdsall.derive.nodes import LogIntegral, LogSumExp, Statistic
+from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp, Statistic
 
 if TYPE_CHECKING:
     from birdsall.numeric.formulas.rewrites import Rule
@@ -128,6 +128,11 @@ def _may_be_infinite(factor: sp.Expr) -> bool:
     return isinstance(factor, sp.Piecewise) and factor.has(sp.oo, -sp.oo)
 
 
+def _is_log_switch(term: sp.Expr) -> bool:
+    """log(Indicator(c)), which is lowered to a choice so that its -oo is exact."""
+    return isinstance(term, sp.log) and isinstance(term.args[0], Indicator)
+
+
 class Lowering:
     """A program under construction. Equal subexpressions and equal instructions share one slot."""
 
@@ -172,7 +177,7 @@ class Lowering:
             return self._emit("constant", value=expr)
         if expr.is_Float:
             return self.slot(sp.Rational(expr))
-        if expr.is_Add:
+        if expr.is_Add or _is_log_switch(expr):
             return self._sum(expr)
         if expr.is_Mul:
             return self._product(expr)
@@ -205,6 +210,10 @@ class Lowering:
         raise ModelError(f"cannot compute with {name}, in {str(expr)[:200]}")
 
     def _sum(self, expr: sp.Expr) -> int:
+        if switches := [term for term in sp.Add.make_args(expr) if _is_log_switch(term)]:
+            others = sp.Add(*(term for term in sp.Add.make_args(expr) if term not in switches))
+            condition = self._fold("and", [term.args[0] for term in switches])
+            return self._emit("select", condition, self.slot(others), self.slot(-sp.oo))
         # Terms without data come first, so that their sum is computed once for a whole batch.
         terms = [(term, term.as_coeff_Mul()[0].is_extended_negative) for term in expr.args]
         terms.sort(key=lambda entry: (entry[0].has(Statistic), entry[1], entry[0].is_number))
@@ -223,7 +232,7 @@ class Lowering:
 
     def _product(self, expr: sp.Expr) -> int:
         number, factors = expr.as_coeff_mul()
-        switches = [factor for factor in factors if factor.func.__name__ == "Indicator"]
+        switches = [factor for factor in factors if isinstance(factor, Indicator)]
         if switches:
             others = sp.Mul(number, *(factor for factor in factors if factor not in switches))
             return self._emit("select", self._fold("and", switches), self.slot(others), self.slot(sp.S.Zero))
@@ -282,6 +291,9 @@ class Lowering:
         terms = []
         for weight, log in expr.pairs:
             term = self._emit("exp", self._emit("sub", self.slot(log), shift))
+            if log.has(Indicator, -sp.oo):
+                absent = self._emit("equal", self.slot(log), self.slot(-sp.oo))
+                term = self._emit("select", absent, self.slot(sp.S.Zero), term)
             terms.append(term if weight == 1 else self._emit("times", self.slot(weight), term))
         total = reduce(lambda left, right: self._emit("add", left, right), terms)
         return self._emit("add", shift, self._emit("log", total))

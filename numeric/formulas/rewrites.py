@@ -12,6 +12,7 @@ import sympy as sp
 from sympy import besseli, besselk, erf, erfc, exp, gamma, log, lowergamma, uppergamma
 from sympy.logic.boolalg import Boolean
 
+from birdsall.derive.nodes import LogSumExp
 from birdsall.numeric.formulas import primitives as fn
 from birdsall.numeric.formulas.primitives import loggamma
 
@@ -52,6 +53,22 @@ def _factor_with_log_form(pattern: sp.Expr, expr: sp.Expr) -> Binding | None:
     return None
 
 
+def _is_steep(term: sp.Expr) -> bool:
+    """Whether the term is positive, and has a factor whose logarithm has a form of its own."""
+    factors = sp.Mul.make_args(term)
+    plain = [factor for factor in factors if not isinstance(factor, _LOG_FORMS)]
+    return len(plain) < len(factors) and all(factor.is_positive for factor in plain)
+
+
+def _steep_terms(pattern: sp.Expr, expr: sp.Expr) -> Binding | None:
+    """The two terms of log(u + v) or of log(u - v), if both may leave the range of float64."""
+    terms, sign = sp.Add.make_args(expr.args[0]), pattern.args[0].coeff(v)
+    for first, second in permutations(terms) if len(terms) == 2 else ():
+        if _is_steep(first) and _is_steep(sign * second):
+            return {u: first, v: sign * second}
+    return None
+
+
 def _loggamma_argument(factor: sp.Expr) -> sp.Expr | None:
     if isinstance(factor, (loggamma, sp.loggamma)):
         return factor.args[0]
@@ -87,7 +104,8 @@ def _nearest_pair(argument: Argument, expr: sp.Expr) -> Binding | None:
         wider = len(_terms(high[2])) >= len(_terms(low[2])) or step.is_nonnegative
         opposed = _terms(_spread(high[1])) & _terms(_spread(-low[1]))
         if shared and opposed and wider and not falls:
-            found.append((len(_terms(step)) - len(shared), len(found), high, low, step))
+            unshared = 0 if step.is_number else len(_terms(low[2]) - _terms(high[2]))
+            found.append((unshared, len(_terms(step)) - len(shared), len(found), high, low, step))
     if not found:
         return None
     *_, high, low, step = min(found)
@@ -131,6 +149,7 @@ def _log(argument: sp.Expr) -> sp.Expr:
 _POSITIVE = (u > 0) & (v > 0)
 _BOTH_POSITIVE = (v > 0) & (v + d > 0)
 _BINOMIAL = loggamma(u + 1) - loggamma(v + 1) - loggamma(u - v + 1)
+_GAP = log(v) - log(u)
 _RISE = (v - sp.S.Half) * fn.log1p(d / v) + d * (log(v + d) - 1) + fn.stirling(v + d) - fn.stirling(v)
 
 # Every float64 program needs these: they remove the functions that overflow.
@@ -154,6 +173,8 @@ IN_RANGE = (
     Rule("log-sinh", _log(sp.sinh(u)), u + _log(-fn.expm1(-2 * u)) - log(2), u > 0),
     Rule("softplus", _log(1 + exp(u)), (u + abs(u)) / 2 + fn.log1p(exp(-abs(u)))),
     Rule("log-one-minus-exp", _log(1 - exp(u)), _log(-fn.expm1(u)), u < 0),
+    Rule("log-of-sum", _log(u + v), LogSumExp(1, log(u), 1, log(v)), _POSITIVE, _steep_terms),
+    Rule("log-of-difference", _log(u - v), log(u) + _log(-fn.expm1(_GAP)), (v > 0) & (u > v), _steep_terms),
     Rule("log-near-one", _log(1 + u), fn.log1p(u), u > -1),
     Rule("exp-minus-one", exp(u) - 1, fn.expm1(u)),
     Rule("one-minus-exp", 1 - exp(u), -fn.expm1(u)),

@@ -35,7 +35,7 @@ def detector():
 
 def loaded(source):
     module = type(math)("kernel")
-    exec(source, vars(module))
+    exec(source, vars(module))  # noqa: S102
     return module
 
 
@@ -109,6 +109,14 @@ def test_hypotheses_with_different_supports():
     assert kernel.log_lr(state).value == pytest.approx([math.log(2), -math.inf])
     assert kernel.log_evidence_signal(state).value == pytest.approx([math.log(0.5), -math.inf])
     assert kernel.log_predictive_signal(kernel.EMPTY, [0.5, 1.5]).value == pytest.approx([0, -math.inf])
+
+
+def test_a_tie_between_whole_numbers_is_decided():
+    density = "Piecewise((1/2, Eq(x + k, 4)), (1/4, True))"
+    model = birdsall.Model(density=density, observed={"x": "0..2"}, covariates={"k": "2..4"})
+    kernel = loaded(generate(model).source)
+    value, error = kernel.log_evidence(kernel.accumulate(kernel.EMPTY, [3, 3], [1, 2]))
+    assert abs(value - math.log(1 / 8)) <= error < 1e-13
 
 
 def test_jax_kernel_under_jit_vmap_and_grad(detector):
@@ -229,8 +237,13 @@ def test_refusals_give_the_reason():
 @pytest.mark.parametrize("place", range(0, len(list(CATALOGUE.glob("*.toml"))), 2))
 def test_catalogue_models_agree_with_mpmath(place, tmp_path):
     model = birdsall.load(sorted(CATALOGUE.glob("*.toml"))[place])
+    sizes = {symbol.name: 2 for symbol in model.spec.known if symbol not in model.spec.values}
     try:
-        export = generate(model, "python" if place % 6 == 0 else "c", tmp_path / "kernel")
+        export = generate(
+            model.with_values(sizes) if sizes else model,
+            "python" if place % 6 == 0 else "c",
+            tmp_path / "kernel",
+        )
     except NotExportable as refusal:
         pytest.skip(str(refusal))
     assert max(result.relative(result.error) for result in export.results) < 1e-10

@@ -84,7 +84,7 @@ def in_numpy(op, values, errors):
 
 def exported(dialect, wrap):
     namespace = {}
-    exec(python.module(["def used():\n    return " + ", ".join(FUNCTIONS.values())], [], dialect), namespace)
+    exec(python.module(["def used():\n    return " + ", ".join(FUNCTIONS.values())], [], dialect), namespace)  # noqa: S102
     return lambda op, values, errors: wrap(namespace[FUNCTIONS[op]])(
         *map(namespace["Bounded"], values, errors)
     )

@@ -117,6 +117,8 @@ def test_what_cannot_be_known_is_refused():
         evaluate(Indicator(sp.sin(x) > sp.sin(y)), {x: 1.0, y: 1.0})
     with pytest.raises(AccuracyError, match="wider tolerance"):
         evaluate(x - 1e9, {x: arb(1e9, 1e-3)})
+    with pytest.raises(AccuracyError, match="float64 cannot hold"):
+        evaluate(x / 3, {x: 1.0}, tolerance=1e-20)
     with pytest.raises(ModelError, match="no value was given for y"):
         evaluate(x + y, {x: 1.0})
     assert evaluate(x - 1e9, {x: arb(1e9, 1e-3)}, tolerance=0.01) == 0

@@ -6,6 +6,7 @@ import mpmath
 import pytest
 import sympy as sp
 
+from birdsall.derive.nodes import Indicator, LogSumExp
 from birdsall.numeric.formulas.evaluate import enclose
 from birdsall.numeric.formulas.floats import float_function
 from birdsall.numeric.formulas.primitives import DEFINITIONS
@@ -18,6 +19,7 @@ n = sp.Symbol("n", integer=True, nonnegative=True)
 
 
 def in_mpmath(expr):
+    expr = expr.replace(LogSumExp, lambda *parts: LogSumExp(*parts).plain())
     for primitive, definition in DEFINITIONS.items():
         expr = expr.replace(primitive, definition)
     return sp.lambdify(VARIABLES, expr, "mpmath")
@@ -68,6 +70,9 @@ def evidence(count, total):
         (sp.log(sp.uppergamma(a, x)), {a: 2.5, x: 1e9}),
         (sp.log(sp.beta(a, b) * sp.exp(x)), {a: 1e4, b: 1e4, x: 1e3}),
         (sp.log(sp.cosh(x)) + sp.log(1 + sp.exp(x)), {x: 1e5}),
+        (sp.log(sp.erfc(x) - sp.erfc(x + b)), {x: 50.0, b: 0.5}),
+        (sp.log(a * sp.exp(-x) + sp.gamma(b) * sp.exp(-2 * x)), {a: 2.0, b: 500.0, x: 2e3}),
+        (LogSumExp(1, x + sp.log(Indicator(x < 1)), 1, b), {x: 5.0, b: 2.0}),
         (x + sp.loggamma(1000), {x: 1.0}),
     ],
     ids=str,
