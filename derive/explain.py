@@ -22,7 +22,7 @@ from birdsall.derive.records import (
     Step,
     Update,
 )
-from birdsall.derive.shapes.moments import Chain
+from birdsall.derive.shapes.stages.moments import Chain
 from birdsall.derive.shapes.words import inner
 
 Equations = tuple[tuple[sp.Expr | str, sp.Basic], ...]

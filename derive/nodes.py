@@ -48,7 +48,7 @@ class Statistic(sp.Symbol):
         if self.term == 1:
             return str(printer._print(sp.Symbol(self.name)))
         if not self.name.startswith("Σ") and "ᵀ" in self.name:
-            return self.name.replace("ᵀ", r"^{\mathsf T} ")
+            return str(self.name).replace("ᵀ", r"^{\mathsf T} ")
         term = printer.doprint(self.term)
         if self.term.is_Add:
             term = rf"\left({term}\right)"

@@ -1,15 +1,13 @@
 """The derivation for one hypothesis, stage by stage."""
 
-from dataclasses import replace
-
 import sympy as sp
 
 from birdsall.derive.nodes import Bound, Indicator
 from birdsall.derive.printing import text
 from birdsall.derive.records import Derivation, Factorisation, Family, Spec, Update, Verdict
-from birdsall.derive.shapes.integrals import NoRule
 from birdsall.derive.shapes.nodes import Node
-from birdsall.derive.shapes.predictive import in_closed_form
+from birdsall.derive.shapes.predictive import ready_to_compute
+from birdsall.derive.shapes.stages.integrals import NoRule
 from birdsall.derive.stages.close import Coefficients, close, coefficients
 from birdsall.derive.stages.discover import natural_family, with_prior
 from birdsall.derive.stages.evidence import integrated, reproduced, simple
@@ -54,7 +52,7 @@ def _from_factors(spec: Spec, factorisation: Factorisation) -> Derivation:
         if node.has(Bound):
             raise NoRule(node)
     if formulas.log_predictive.has(Node):
-        formulas = replace(formulas, log_predictive=in_closed_form(formulas, spec))
+        formulas = ready_to_compute(formulas, spec)
     verdict, reason = _verdict(spec, basis, natural, obstacle)
     term = obstacle.term if obstacle and verdict == "reweighted" else None
     return Derivation(spec, verdict, reason, factorisation, formulas, term, natural)

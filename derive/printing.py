@@ -12,7 +12,7 @@ from sympy.printing.str import StrPrinter
 from birdsall.derive.nodes import LogIntegral, LogSumExp, Statistic
 from birdsall.derive.records import Step
 from birdsall.derive.shapes.complex_numbers import whole_name
-from birdsall.derive.shapes.display import displayed
+from birdsall.derive.shapes.notation.display import displayed
 
 _LATEX_TEXT = {char: "\\" + char for char in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",

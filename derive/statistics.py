@@ -10,7 +10,7 @@ from birdsall.derive.printing import text
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes.complex_numbers import whole_form
 from birdsall.derive.shapes.nodes import has_arrays
-from birdsall.derive.shapes.statistics import array_total
+from birdsall.derive.shapes.stages.statistics import array_total
 
 
 def fresh_name(taken: Collection[str], *wishes: str) -> str:

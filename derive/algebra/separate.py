@@ -9,7 +9,7 @@ from birdsall.derive.algebra.logs import log_abs, split_log
 from birdsall.derive.algebra.signs import is_nonnegative, sign_of
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes.nodes import Node
-from birdsall.derive.shapes.separate import with_inner_products
+from birdsall.derive.shapes.stages.separate import with_inner_products
 from birdsall.derive.shapes.words import inner
 
 HIGHEST_POWER = 12

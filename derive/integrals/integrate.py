@@ -13,7 +13,7 @@ from birdsall.derive.integrals.match import Match, matches, problem_of
 from birdsall.derive.integrals.pieces import Piece, at, components, halves, point_mass, settled, untilted
 from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp
 from birdsall.derive.records import Domain, Domains
-from birdsall.derive.shapes.integrals import without_arrays
+from birdsall.derive.shapes.stages.integrals import without_arrays
 
 MOST_VALUES = 256  # a finite sum up to this length is written out
 MOST_SPLITS = 6

@@ -40,7 +40,9 @@ _CHAINS: dict[type, tuple[Callable[..., Any], Callable[[Any], Any]]] = {
     ast.Mult: (arithmetic.multiply, operator.pos),
     ast.Div: (arithmetic.multiply, partial(arithmetic.entrywise, lambda value: 1 / value)),
 }
-_FUNCTIONS = {name: partial(arithmetic.entrywise, function) for name, function in FUNCTIONS.items()}
+_FUNCTIONS: Functions = {
+    name: partial(arithmetic.entrywise, function) for name, function in FUNCTIONS.items()
+}
 
 
 def suggestion(word: str, choices: Collection[str]) -> str:
@@ -65,19 +67,23 @@ def parse_formula(
     where: str,
     functions: Functions | None = None,
     domains: Domains | None = None,
+    arrays: bool = False,
 ) -> sp.Expr:
     """The formula as a SymPy expression with exact numbers. `where` names the key in messages.
 
     `domains` show that an index lies in its range, and that the entries of a product are not negative.
+    With `arrays`, the whole formula may be a vector or a matrix.
 
     >>> parse_formula("lambda*exp(-0.5*lambda^2)", {"lambda": sp.Symbol("lambda")}, "density")
     lambda*exp(-lambda**2/2)
     """
     if len(text) > LONGEST_FORMULA:
         raise ModelError(f"{where}: the formula has {len(text)} characters; the limit is {LONGEST_FORMULA}")
-    known = {**_FUNCTIONS, **arithmetic.shaped_functions(domains or {}), **(functions or {})}
+    known: Functions = {**_FUNCTIONS, **arithmetic.shaped_functions(domains or {}), **(functions or {})}
     reader = _Reader(text.translate(_TYPOGRAPHY), symbols, where, known)
     value = reader.number(reader.tree(), 0)
+    if arrays and not value.is_commutative:
+        return value
     if not value.is_commutative:
         raise ModelError(f"{where}: {_shown(text)} is an array, not a number; use sum, prod, trace or @")
     if value.has(sp.nan, sp.zoo, sp.AccumBounds) or is_complex(value):

@@ -107,7 +107,7 @@ def _domain(value: Any, where: str) -> Any:
 
 def _number(value: Any, where: str) -> Any:
     is_complex = isinstance(value, complex) or (isinstance(value, str) and value.endswith("j"))
-    if is_complex or isinstance(value, (list, tuple)) or getattr(value, "ndim", 0):
+    if is_complex or isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0:
         return plain_value(value, where)
     try:
         number = math.nan if isinstance(value, (str, bytes, bool)) else float(value)

@@ -44,7 +44,9 @@ def read_spec(keys: Mapping[str, Any]) -> Spec:
 
     def formula(key: str, role: str) -> sp.Expr:
         _check_roles(source[key], key, MAY_USE[role], roles)
-        parsed = parse_formula(source[key], symbols, key, named_functions(list(tables[role])), domains)
+        parsed = parse_formula(
+            source[key], symbols, key, named_functions(list(tables[role]), domains), domains
+        )
         if parsed.has(sp.oo, -sp.oo) or parsed == 0:
             raise ModelError(f"{key}: the formula is {'zero' if parsed == 0 else 'infinite'} on its domain")
         parsed, tables[role] = narrowed(parsed, tables[role], domains)

@@ -1,13 +1,14 @@
 """Named distributions, as shorthand for their formulas. The engine sees only the formula."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import sympy as sp
 
 from birdsall.derive.language.domains import parse_domain
 from birdsall.derive.language.formula import parse_formula, suggestion
+from birdsall.derive.records import Domains
 
 POSITIVE, REAL, UNIT = "(0, oo)", "(-oo, oo)", "(0, 1)"
 
@@ -75,19 +76,35 @@ NAMED = {
         "exp(kappa*cos(x - mean))/(2*pi*besseli(0, kappa))", "[-pi, pi]", {"mean": "[-pi, pi]", "kappa": POSITIVE},
         {"concentration": ("kappa", "concentration")}),
 }
+# For these the support names the kind of array, and d is its dimension. Their variables must be declared.
+_VECTOR, _MATRIX, _WISHART = "vector(d)", "positive_definite(d)", {"df": "(d - 1, oo)", "scale": "positive_definite(d)"}
+SHAPED = {
+    "MultivariateNormal": Named(
+        "exp(-(x - mean).T @ inv(covariance) @ (x - mean)/2)/sqrt(det(2*pi*covariance))", _VECTOR,
+        {"mean": _VECTOR, "covariance": _MATRIX}, {"precision": ("covariance", "inv(precision)")}),
+    "Dirichlet": Named(
+        "gamma(sum(alpha))*prod(x^(alpha - 1)/gamma(alpha))", "simplex(d)", {"alpha": "vector(d) of (0, oo)"}, positional=True),
+    "Categorical": Named("p[x]", "category(d)", {"p": "simplex(d)"}, positional=True),
+    "Multinomial": Named(
+        "factorial(trials)*prod(p^x/factorial(x))", "counts(d, trials)", {"trials": "0..oo", "p": "simplex(d)"}, positional=True),
+    "Wishart": Named(
+        "det(x)^((df - d - 1)/2)*exp(-trace(inv(scale) @ x)/2)/(det(2*scale)^(df/2)*multigamma(df/2, d))", _MATRIX, _WISHART),
+    "InverseWishart": Named(
+        "det(scale/2)^(df/2)*det(x)^(-(df + d + 1)/2)*exp(-trace(scale @ inv(x))/2)/multigamma(df/2, d)", _MATRIX, _WISHART),
+}
 # fmt: on
 
 
-def named_functions(variables: Sequence[sp.Symbol]) -> dict[str, Callable[..., sp.Expr]]:
+def named_functions(variables: Sequence[sp.Symbol], domains: Domains) -> dict[str, Callable[..., sp.Expr]]:
     """The named distributions as functions for the parser: densities of one of `variables`."""
-    return {name: partial(_density, name, variables) for name in NAMED}
+    return {name: partial(_density, name, variables, domains) for name in NAMED | SHAPED}
 
 
 def keywords_of(
     name: str, positional: Sequence[sp.Expr], keywords: Mapping[str, sp.Expr]
 ) -> dict[str, sp.Expr]:
     """The call's arguments by keyword, once each parameter is known to be given exactly once."""
-    named = NAMED[name]
+    named = (NAMED | SHAPED)[name]
     choices = {
         parameter: [parameter, *(key for key, (target, _) in named.instead.items() if target == parameter)]
         for parameter in named.parameters
@@ -107,9 +124,9 @@ def keywords_of(
 
 
 def _density(
-    name: str, variables: Sequence[sp.Symbol], /, *positional: sp.Expr, **keywords: sp.Expr
+    name: str, variables: Sequence[sp.Symbol], domains: Domains, /, *positional: sp.Expr, **keywords: sp.Expr
 ) -> sp.Expr:
-    named = NAMED[name]
+    named = (NAMED | SHAPED)[name]
     if not all(isinstance(argument, sp.Expr) for argument in positional):
         raise ValueError(f"the arguments of {name} must be numbers")
     if positional and positional[0] in variables and len(positional) + len(keywords) > len(named.parameters):
@@ -122,8 +139,18 @@ def _density(
     given = keywords_of(name, positional, keywords)
     for key in set(given) - set(named.parameters):
         target, formula = named.instead[key]
-        given[target] = parse_formula(formula, given, name)
+        given[target] = parse_formula(formula, given, name, arrays=True)
     given["x"] = variable
+    if name in SHAPED:
+        domain = domains[variable]
+        given["d"] = domain.shape[0] if domain.shape else domain.high + 1
+        if parse_domain(named.support, given, name) != replace(domain, labels=()):
+            raise ValueError(
+                f"{name} needs {variable} to have a domain such as {named.support}, not {domain}"
+            )
+        return parse_formula(named.density, given, name, domains=domains)
+    if not all(value.is_commutative for value in given.values()):
+        raise ValueError(f"{name} is a distribution of one number, and its parameters are numbers")
     density = parse_formula(named.density, given, name)
     support = parse_domain(named.support, given, name)
     if support.integer != bool(variable.is_integer):

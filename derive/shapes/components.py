@@ -40,7 +40,8 @@ def in_components(derivation: Derivation) -> Derivation:
         if nodes.has_arrays(item.term):
             term = Expansion(given)(item.term)
             given[item] = summed(term) if item.is_commutative else term.applyfunc(summed)
-    expand, update = Expansion(given), []
+    expand = Expansion(given)
+    update: list[Update] = []
     for step in formulas.update:
         sides = [
             expand(side) if not side.is_commutative else [expand(side)]
@@ -50,10 +51,15 @@ def in_components(derivation: Derivation) -> Derivation:
             for before, new, value in zip(*map(parts, entry), strict=True):
                 if before in small.hyper and all(before != done.before for done in update):
                     update.append(Update(before, new, value))
-    logs = map(expand, (formulas.log_prior, formulas.log_evidence, formulas.log_posterior))
     scalar = Formulas(
-        tuple(update), *logs, small.unknown, expand(formulas.log_predictive), expand(formulas.proper_when)
-    )  # type: ignore[call-arg, arg-type]
+        tuple(update),
+        expand(formulas.log_prior),
+        expand(formulas.log_evidence),
+        expand(formulas.log_posterior),
+        small.unknown,
+        expand(formulas.log_predictive),
+        expand(formulas.proper_when),
+    )
     likelihood = expand(factorisation.log_likelihood)
     factors = Factorisation(
         expand(factorisation.log_base), (), statistics_in(count, likelihood), likelihood, (), rows

@@ -31,7 +31,8 @@ class Declarations:
 def spelled_out(source: Mapping[str, Any], roles: Sequence[str]) -> Declarations:
     tables: Tables = {key: {} for key in roles}
     values = dict(source.get("values", {}))
-    dimensions, split, labels = {}, {}, {}
+    dimensions: dict[str, str] = {}
+    split, labels = {}, {}
     for role in roles:
         for name, domain in source.get(role, {}).items():
             where = f"{role}.{name}"

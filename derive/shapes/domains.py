@@ -97,9 +97,8 @@ def shaped_domain(
     free = _REAL if entries in ("", "complex") else interval(entries)
     each = free if total is None else _WHOLE if kind == "counts" else _UNIT
     shape = sizes * 2 if kind == "positive_definite" else sizes
-    return ArrayDomain(
-        **(vars(each) | {"shape": shape}), kind=kind, complex=entries == "complex", total=total
-    )
+    ends = (each.low, each.high, each.has_low, each.has_high, each.integer)
+    return ArrayDomain(*ends, shape=shape, kind=kind, complex=entries == "complex", total=total)
 
 
 def array_symbol(name: str, domain: ArrayDomain, domains: Domains) -> nodes.Array:
@@ -119,7 +118,7 @@ def as_symbols(
 ) -> tuple[sp.Expr, dict[sp.Symbol, Domain], dict[sp.Symbol, sp.Expr]]:
     """A formula with a real symbol for each scalar node; the domains, with theirs; and the way back."""
     scalars = {symbol: domain for symbol, domain in domains.items() if symbol.is_commutative}
-    rule = {}
+    rule: dict[sp.Expr, sp.Symbol] = {}
     for node in sorted(nodes.loose(formula, nodes.ScalarNode), key=sp.default_sort_key):
         array = node.args[0]
         if isinstance(node, nodes.Component) and isinstance(domain := domains.get(array), ArrayDomain):

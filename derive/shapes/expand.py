@@ -129,7 +129,7 @@ def _entries(a: nodes.Array, domain: ArrayDomain, shape: tuple[int, int]) -> tup
     matrix, own = sp.zeros(*shape), {}
     signs = {trait: True for trait in a.traits if trait in ("positive", "nonnegative")}
 
-    def new(name: str, inside: Domain, **facts: bool) -> sp.Symbol:
+    def new(name: str, inside: Domain, **facts: bool | None) -> sp.Symbol:
         symbol = sp.Symbol(name, real=True, **facts)
         own[symbol] = inside
         return symbol
@@ -184,7 +184,7 @@ def expanded_spec(spec: Spec, sizes: Mapping[sp.Expr, int]) -> tuple[Spec, dict[
     """The same model in scalars, with no values, and what each array and dimension became."""
     given, became = scalar_symbols(spec.domains, sizes)
     expand = Expansion(given)
-    tables = {
+    tables: dict[str, Any] = {
         role: {s: d for symbol in getattr(spec, role) for s, d in became.get(symbol, {}).items()}
         for role in ("observed", "covariates", "unknown", "known", "hyper")
     }

@@ -2,25 +2,38 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import sympy as sp
 
-from birdsall.derive.algebra.logs import by_logs, split_log, tidy
+from birdsall.derive.algebra.logs import by_logs, resplit, split_log, tidy
 from birdsall.derive.algebra.separate import joined
 from birdsall.derive.algebra.zero import normal_form
 from birdsall.derive.integrals.integrate import log_integral
-from birdsall.derive.records import Domains, Formulas, Spec
+from birdsall.derive.nodes import Statistic
+from birdsall.derive.records import Derivation, Domains, Formulas, Ratio, Spec
 from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.domains import as_symbols, has_sign
 from birdsall.derive.shapes.equations import is_definite
-from birdsall.derive.shapes.integrals import NoRule, without_arrays
-from birdsall.derive.shapes.moments import spread
+from birdsall.derive.shapes.stages.integrals import NoRule, without_arrays
+from birdsall.derive.shapes.stages.moments import spread
 from birdsall.derive.shapes.words import Word, canonical, order, sum_expr, turned, word_expr, words
 
 MOST_LEMMAS = 4
 MOST_TO_FACTOR = 400  # operations
 
 
-def in_closed_form(formulas: Formulas, spec: Spec) -> sp.Expr:
+def ready_to_compute(formulas: Formulas, spec: Spec) -> Formulas:
+    """The formulas with no matrix that is factored afresh for each row or each value of a scalar unknown."""
+    determinants = {node: canonical(node) for node in formulas.log_posterior.atoms(nodes.LogDet)}
+    return replace(
+        formulas,
+        log_posterior=formulas.log_posterior.xreplace(determinants),
+        log_predictive=_predictive(formulas, spec),
+    )
+
+
+def _predictive(formulas: Formulas, spec: Spec) -> sp.Expr:
     """The predictive as a textbook has it: Student's t for a regression, a ratio of counts for a category."""
     after = {step.before: step.after for step in formulas.update}
     domains = {**spec.domains, **{new: spec.hyper[old].xreplace(after) for old, new in after.items()}}
@@ -126,17 +139,34 @@ def _sherman_morrison(base: sp.Expr, scale: sp.Expr, vector: sp.Expr) -> sp.Expr
 
 def _log_of_sum(argument: sp.Expr, columns: Domains, domains: Domains) -> sp.Expr:
     """ln(b + change) as ln b + ln(1 + change/b), so that the large multiple of ln b cancels exactly."""
-    bases = [
-        term
-        for term in sp.Add.make_args(argument)
-        if term.is_Symbol and term.is_positive and term not in columns
-    ]
-    if not bases:
+    base = sp.Add(*(term for term in sp.Add.make_args(argument) if not term.has(nodes.Node, *columns)))
+    if base == argument or not base.is_positive:
         return sp.log(argument)
-    return sp.log(bases[0]) + sp.log(1 + _factored(argument - bases[0], domains) / bases[0])
+    return sp.log(base) + sp.log(1 + _factored(argument - base, domains) / base)
 
 
 def _factored(expr: sp.Expr, domains: Domains) -> sp.Expr:
     plain, _, back = as_symbols(sp.S(expr), domains)
     lowest = sp.cancel(sp.expand(plain) if plain.has(sp.I) else plain)
     return (lowest if lowest.has(sp.I) else sp.factor(lowest)).xreplace(back)
+
+
+def increment_of(ratio: Ratio, signal: Derivation, noise: Derivation) -> sp.Expr | None:
+    """What one more row adds to ln l: the ratio of the predictives, if the ratio's own statistics give it."""
+    sides = []
+    for side, names in ((signal, ratio.signal_names), (noise, ratio.noise_names)):
+        assert side.formulas is not None
+        predictive = side.formulas.inline(side.formulas.log_predictive)
+        if not nodes.has_arrays(predictive):
+            predictive = resplit(predictive, side.spec.domains)
+            logs = {
+                log: _log_of_sum(log.args[0], side.spec.columns, side.spec.domains)
+                for log in predictive.atoms(sp.log)
+            }
+            predictive = tidy(predictive.xreplace(logs))
+        sides.append(predictive.xreplace(names))
+    gap = sides[0] - sides[1]
+    is_plain = not ratio.log_lr.has(sp.Piecewise) and all(
+        item.reduction == "sum" for item in ratio.statistics
+    )
+    return gap if is_plain and gap.atoms(Statistic) <= set(ratio.statistics) else None

@@ -107,9 +107,10 @@ def words(a: sp.Expr) -> Sum:
     if isinstance(a, nodes.Inverse):
         scale, letters = _square_factors(a.args[0])
         factors = (
-            words(x.expr) if x.base.is_Add and not x.inverted else {(x,): 1} for x in inverted(letters)
+            words(x.expr) if x.base.is_Add and not x.inverted else {(x,): sp.S.One} for x in inverted(letters)
         )
-        return reduce(_product, factors, {(): 1 / scale})
+        start: Sum = {(): 1 / scale}
+        return reduce(_product, factors, start)
     if isinstance(a, nodes.Each):
         pieces = ((nodes.Each(f, *a.args[1:]), scale) for f, scale in _monomials(a.args[0]))
         return collected(
@@ -237,7 +238,9 @@ def multiplied_out(expr: sp.Expr, kind: type[nodes.Node]) -> tuple[sp.Expr, ...]
     if not nodes.loose(expr, kind):
         return (expr,)
     if expr.is_Add:
-        return sp.Add.make_args(sp.Add(*(term for arg in expr.args for term in multiplied_out(arg, kind))))
+        return tuple(
+            sp.Add.make_args(sp.Add(*(term for arg in expr.args for term in multiplied_out(arg, kind))))
+        )
     is_power = expr.is_Pow and expr.exp.is_Integer and 1 < expr.exp <= 4
     terms: tuple[sp.Expr, ...] = (sp.S.One,)
     for factor in [expr.base] * int(expr.exp) if is_power else expr.args if expr.is_Mul else ():

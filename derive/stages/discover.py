@@ -15,8 +15,8 @@ from birdsall.derive.language.model import check_names, check_values
 from birdsall.derive.nodes import LogIntegral
 from birdsall.derive.records import Domain, Domains, Factorisation, Family, PriorKey, Spec
 from birdsall.derive.shapes.declarations import spelled_out
-from birdsall.derive.shapes.natural import imagined_rows
 from birdsall.derive.shapes.nodes import has_arrays
+from birdsall.derive.shapes.stages.natural import imagined_rows
 from birdsall.derive.shapes.values import with_arrays
 from birdsall.derive.stages.proper import proper_region
 from birdsall.derive.stages.standard import standard_form

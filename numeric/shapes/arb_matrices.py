@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from flint import acb, acb_mat, arb, arb_mat
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from birdsall.numeric.shapes.matrices import TINY, UNIT, UP, Bounded
 
-Balls = arb_mat | acb_mat
+Balls: TypeAlias = arb_mat | acb_mat
 
 
 def from_doubles(array: NDArray[Any]) -> Balls:
@@ -21,7 +21,7 @@ def from_doubles(array: NDArray[Any]) -> Balls:
 
 def cells(matrix: Balls) -> NDArray[np.object_]:
     """The balls in a NumPy array, which can slice and rearrange them."""
-    flat = np.empty(matrix.nrows() * matrix.ncols(), object)
+    flat = np.empty(matrix.nrows() * matrix.ncols(), np.object_)
     flat[:] = matrix.entries()
     return flat.reshape(matrix.nrows(), matrix.ncols())
 

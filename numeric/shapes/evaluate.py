@@ -18,12 +18,13 @@ from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.values import sizes_in
 from birdsall.numeric.formulas.balls import precision
 from birdsall.numeric.formulas.evaluate import attempt, evaluate
-from birdsall.numeric.shapes.arb_matrices import rounded
+from birdsall.numeric.shapes.arb_matrices import cells, rounded
 from birdsall.numeric.shapes.matrices import Bounded
 from birdsall.numeric.shapes.walk import ByLapack, InBalls, InDoubles, Inputs, leaves_of
 
 BITS = (192, 640, 2560)
 SMALL = 24  # up to this dimension Arb is as quick as LAPACK with a bound
+LARGE = 100  # beyond this dimension the last precision would take minutes
 CELLS = 2**21  # entries of one intermediate array, over all the points that are done together
 
 
@@ -37,10 +38,10 @@ def evaluate_arrays(expr: sp.Basic, inputs: Inputs, tolerance: float, floor: flo
         array = points.array(tolerance)
         return array[:, 0] if nodes.shape_of(expr)[1] == 1 else array
     values = np.full(math.prod(points.shape), np.nan)
-    for fixed in points.fixed[: -len(BITS) + 1] if points.shape else ():
+    for fixed in points.fixed[: 1 + (points.largest > SMALL)] if points.shape else ():
         points.attempt(values, tolerance, floor, fixed)
     for index in np.flatnonzero(np.isnan(values)):
-        values[index] = points.certified(index, tolerance, floor)
+        values[index] = points.certified(int(index), tolerance, floor)
     return values.reshape(points.shape) if points.shape else float(values[0])
 
 
@@ -53,8 +54,10 @@ def attempt_arrays(expr: sp.Basic, inputs: Inputs, tolerance: float, floor: floa
 
 
 def enclosures(parts: Sequence[sp.Expr], inputs: Inputs) -> list[list[arb]]:
-    """Balls around scalar formulas, to 20 digits if that can be had. An Entry has one for each entry."""
-    for walk in _Points(sp.Tuple(*parts), inputs).fixed:
+    """Balls around scalar formulas, well past a double's digits if that is cheap. An Entry has one for each entry."""
+    points = _Points(sp.Tuple(*parts), inputs)
+    width = 1e-14 if points.largest > LARGE else 1e-20
+    for walk in points.fixed:
         with precision(walk.bits):
             balls = [
                 [entry.real for entry in walk.value(part.args[0]).entries()]
@@ -62,7 +65,7 @@ def enclosures(parts: Sequence[sp.Expr], inputs: Inputs) -> list[list[arb]]:
                 else [walk.value(part)]
                 for part in parts
             ]
-            if all(ball.rad() <= 1e-20 * abs(ball.mid()) for own in balls for ball in own):
+            if all(ball.rad() <= width * abs(ball.mid()) for own in balls for ball in own):
                 break
     return balls
 
@@ -106,7 +109,10 @@ class _Points:
     def fixed(self) -> list[InBalls]:
         """At each precision, the parts that all the points share."""
         quick = [ByLapack(self.inputs, bits=128)] if self.largest > SMALL else []
-        return [*quick, *(InBalls(self.inputs, bits=bits) for bits in BITS)]
+        return [
+            *quick,
+            *(InBalls(self.inputs, bits=bits) for bits in BITS[: 2 if self.largest > LARGE else None]),
+        ]
 
     def attempt(self, values: NDArray[Any], tolerance: float, floor: float, fixed: InBalls) -> None:
         """Fill in those of the values that are still NaN and that doubles can vouch for."""
@@ -146,12 +152,16 @@ class _Points:
         with np.errstate(all="ignore"):
             for walk in self.fixed:
                 with precision(walk.bits):
-                    result = rounded(walk.value(self.expr))
+                    result = rounded(balls := walk.value(self.expr))
                 size = abs(result.value)
                 is_zero = size <= result.error
-                near = (result.error <= tolerance * size.max()) & (is_zero | (walk.bits == BITS[-1]))
-                if ((result.error <= tolerance * size) | near).all():
-                    return np.where(is_zero & (size < np.inf), 0, result.value)
+                near = (result.error <= tolerance * size.max()) & (is_zero | (walk is self.fixed[-1]))
+                is_plain = (1e-290 < size.max() < np.inf) | (result.error == 0)
+                others = cells(balls)[~(((result.error <= tolerance * size) | near) & is_plain)]
+                if all(
+                    ball.rad() <= tolerance * abs(ball.mid()) for ball in others
+                ):  # beyond a double's range
+                    return np.where(is_zero & is_plain & (size < np.inf), 0, result.value)
         raise AccuracyError(
             f"{str(self.expr)[:200]} could not be computed to the tolerance {tolerance:g}; ask for a wider one"
         )

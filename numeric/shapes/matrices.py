@@ -68,7 +68,7 @@ class Bounded:
         return Bounded(value, (self.error + terms * UNIT * abs(self.value)).sum(axis) * UP)
 
     def upper(self) -> NDArray[np.float64]:
-        return abs(self.value) + self.error  # type: ignore[no-any-return]
+        return abs(self.value) + self.error
 
     def inverse(self) -> Bounded:
         """With X from LAPACK and R = I - XA, the inverse is X + RX + R²X + ..."""

@@ -17,13 +17,14 @@ from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.domains import ArrayDomain, as_symbols
 from birdsall.derive.shapes.values import sizes_in
 from birdsall.numeric.formulas.balls import precision
-from birdsall.numeric.primary.columns import RowError
+from birdsall.numeric.primary import partitioned
+from birdsall.numeric.primary.columns import RowError, select_columns
 from birdsall.numeric.primary.exact import TERM_BITS
 from birdsall.numeric.primary.processor import Primary
 from birdsall.numeric.primary.state import COMBINE, SUM_BITS, State
 from birdsall.numeric.primary.support import checked_doubles, limits_of
-from birdsall.numeric.shapes.products import outer_plans, outer_sums
 from birdsall.numeric.shapes.rows import Rows, checked_arrays, read_rows, sizes_shown
+from birdsall.numeric.shapes.sums.products import outer_plans, outer_sums
 from birdsall.numeric.shapes.walk import InBalls
 
 _COUNT = Statistic("rows", sp.S.One)
@@ -100,6 +101,8 @@ class ArrayPrimary:
 
     def add(self, state: State, data: Any) -> State:
         """The state after one more record, or one more row."""
+        if partitioned.is_partitioned(data):
+            return state.merge(self._partitioned(data))
         if self._missing:
             return self.sized(state, data).add(state, data)
         columns, leading = read_rows(data, self.rows, self.values)
@@ -110,6 +113,24 @@ class ArrayPrimary:
         return self.add_rows(
             state, columns if leading else {symbol: a[None] for symbol, a in columns.items()}
         )
+
+    def _partitioned(self, data: Any) -> State:
+        """One record in Dask's collections, cut along the rows only."""
+        import dask.array as da
+
+        if hasattr(data, "columns"):
+            return partitioned.partitioned_state(self, data)  # type: ignore[arg-type]
+        columns = {name: da.asarray(column) for name, column in select_columns(data, self.names).items()}
+        first = max(columns.values(), key=lambda array: array.npartitions)
+        blocks = {}
+        for (name, array), domain in zip(columns.items(), self.rows.values(), strict=True):
+            if array.ndim != 1 + len(domain.shape) or array.shape[0] != first.shape[0]:
+                raise DataError(
+                    f"with Dask, each column holds one record of a known length, but {name} has the shape {array.shape}"
+                )
+            blocks[name] = array.rechunk((first.chunks[0], *array.shape[1:])).to_delayed().ravel()
+        parts = [dict(zip(blocks, block, strict=True)) for block in zip(*blocks.values(), strict=True)]
+        return partitioned.state_of_parts(self, parts)
 
     def add_rows(self, state: State, columns: Rows) -> State:
         count, state = len(next(iter(columns.values()))), state if state.count else self.empty
@@ -209,7 +230,7 @@ def primary_for(
     constants: Domains | None = None,
 ) -> Any:
     """The processor that suits the statistics: Primary if all is scalar, and else ArrayPrimary."""
-    if any(map(nodes.has_arrays, (*rows, *(item.term for item in statistics)))):
+    if any(map(nodes.has_arrays, (*rows, *(constants or ()), *(item.term for item in statistics)))):
         return ArrayPrimary(statistics, rows, values, constants or {})
     return Primary(
         statistics, rows, {symbol: value for symbol, value in values.items() if symbol.is_commutative}

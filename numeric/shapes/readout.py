@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
+from sympy.logic.boolalg import Boolean
 
+from birdsall.derive.errors import AccuracyError
 from birdsall.derive.nodes import Statistic
 from birdsall.derive.shapes.nodes import shape_of
 from birdsall.numeric.primary.columns import RowError
+from birdsall.numeric.primary.partitioned import is_partitioned
 from birdsall.numeric.primary.readout import Readout
 from birdsall.numeric.primary.state import State
 from birdsall.numeric.shapes.evaluate import CELLS, attempt_arrays
@@ -22,6 +25,7 @@ from birdsall.numeric.shapes.rows import Rows, read_rows
 from birdsall.numeric.shapes.walk import InDoubles
 
 LONGEST = 1024  # rows that are summed in plain doubles; the bound grows with their number
+STRETCH = 128  # rows of a running value between two exact states
 _EXTREMES = {"max": np.maximum, "min": np.minimum}
 
 
@@ -30,15 +34,26 @@ class ArrayReadout(Readout):
 
     primary: ArrayPrimary  # type: ignore[assignment]
 
+    def __init__(
+        self,
+        primary: ArrayPrimary,
+        formula: sp.Expr,
+        conditions: Mapping[Boolean, str],
+        tolerance: float,
+        increment: sp.Expr | None = None,
+    ) -> None:
+        """`increment` is what one more row adds to the formula, in the statistics before it."""
+        super().__init__(primary, formula, conditions, tolerance)  # type: ignore[arg-type]
+        self.increment = increment
+
     def _sized(self, state: State, data: Any) -> ArrayReadout:
-        primary = self.primary.sized(state, data)
-        return (
-            self
-            if primary is self.primary
-            else ArrayReadout(primary, self.formula, self.conditions, self.tolerance)
-        )
+        if (primary := self.primary.sized(state, data)) is self.primary:
+            return self
+        return ArrayReadout(primary, self.formula, self.conditions, self.tolerance, self.increment)
 
     def each(self, data: Any) -> Any:
+        if is_partitioned(data):
+            return self.at(self.primary.add(self.primary.empty, data))
         if (sized := self._sized(self.primary.empty, data)) is not self:
             return sized.each(data)
         columns, leading = read_rows(data, self.primary.rows, self.primary.values)
@@ -64,7 +79,7 @@ class ArrayReadout(Readout):
             return sized.running(data, start)
         columns, leading = read_rows(data, self.primary.rows, self.primary.values)
         records, length = self._records(columns, leading), leading[-1] if leading else 1
-        values, step = np.empty((math.prod(leading[:-1]), length)), min(LONGEST // 4, self._rows_at_once)
+        values, step = np.empty((math.prod(leading[:-1]), length)), min(STRETCH, self._rows_at_once)
         for index, row in enumerate(values):
             state = start if start.count else self.primary.empty
             for first in range(0, length, step):
@@ -76,15 +91,35 @@ class ArrayReadout(Readout):
         """Fill in the value after each row, and return the state after the last."""
         walk, terms = InDoubles(state.values), self._terms({symbol: a[None] for symbol, a in stretch.items()})
         with np.errstate(all="ignore"):
-            values[:] = self._in_doubles(
-                {item: _running(item, walk.value(item), t) for item, t in terms.items()}
-            )
+            sums = {item: _running(item, walk.value(item), term) for item, term in terms.items()}
+        values[:] = self._in_doubles({item: each.mapped(lambda a: a[1:]) for item, each in sums.items()})
+        if np.isnan(values).any() and self.increment is not None:
+            before = {item: each.mapped(lambda a: a[:-1]) for item, each in sums.items()}
+            values[:] = np.where(np.isnan(values), self._by_increments(state, {**before, **stretch}), values)
         done = 0
         for stop in (*(np.flatnonzero(np.isnan(values)) + 1), len(values)):
             state, done = self.primary.add_rows(state, {s: a[done:stop] for s, a in stretch.items()}), stop
             if np.isnan(values[stop - 1]):
                 values[stop - 1] = self.value(state)
         return state
+
+    def _by_increments(self, state: State, rows: Mapping[sp.Symbol, Any]) -> Any:
+        """The exact value at the start, plus what each row adds (Eq. 7). The large terms never appear."""
+        try:
+            start = ArrayReadout(self.primary, self.formula, self.conditions, self.tolerance / 100).value(
+                state
+            )
+        except AccuracyError:
+            return np.nan
+        if not math.isfinite(start):
+            return np.nan
+        each = self.tolerance * max(1, abs(start)) / (2 * STRETCH)
+        steps = attempt_arrays(self.increment, {**self.primary.values, **rows}, each, 1.0)
+        values = start + np.cumsum(steps)
+        errors = self.tolerance / 50 * max(1, abs(start)) + np.cumsum(
+            each * np.maximum(1, abs(steps)) + 2 * UNIT * (abs(values) + abs(start))
+        )
+        return np.where(errors <= self.tolerance * np.maximum(1, abs(values) - errors), values, np.nan)
 
     @property
     def _rows_at_once(self) -> int:
@@ -146,11 +181,12 @@ def _reduced(item: Statistic, terms: Bounded) -> Bounded:
 
 
 def _running(item: Statistic, start: Bounded, terms: Bounded) -> Bounded:
-    value, error = terms.value[0], terms.error[0]
+    """The statistic before the first row, and after each."""
+    value, error = (np.insert(part[0], 0, 0, 0) for part in (terms.value, terms.error))
     if item.reduction != "sum":
-        extreme = _EXTREMES[item.reduction]
+        value[0] = start.value
         return Bounded(
-            extreme(start.value, extreme.accumulate(value)), start.error + np.maximum.accumulate(error)
+            _EXTREMES[item.reduction].accumulate(value), start.error + np.maximum.accumulate(error)
         )
     sums = np.cumsum(value, 0)
     if item.term == 1 and start.value < 2**52:

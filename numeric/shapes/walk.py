@@ -163,7 +163,7 @@ class Walk:
             case nodes.Diagonal(args=(inside,)):
                 return self.diagonal(self.value(inside), nodes.shape_of(inside)[1] == 1)
             case nodes.Identity(args=(size,)):
-                return self.matrix(np.eye(*self.size(size)))
+                return self.matrix(np.eye(self.size(size)[0]))
             case nodes.Unit(args=(place, size)):
                 return self.matrix(
                     (self.place(self.value(place))[..., None] == np.arange(*self.size(size)))[..., None]

@@ -19,7 +19,7 @@ from birdsall.derive.printing import text
 from birdsall.derive.records import Derivation, Domains, Spec
 from birdsall.derive.shapes.domains import has_sign
 from birdsall.derive.shapes.expand import expanded_spec
-from birdsall.derive.shapes.integrals import NoRule, over_categories, with_totals
+from birdsall.derive.shapes.stages.integrals import NoRule, over_categories, with_totals
 from birdsall.derive.shapes.words import canonical
 from birdsall.derive.stages.factor import factorise
 from birdsall.derive.stages.support import Blocked
@@ -88,7 +88,8 @@ def _only_at(sizes: dict[sp.Expr, int], outcome: Outcome) -> Outcome:
 
 
 def _by_rules(formula: sp.Expr, over: Domains, domains: Domains) -> Integrated | None:
-    log, over, rules = canonical(split_log(formula, domains)), dict(over), ()
+    log, over = canonical(split_log(formula, domains)), dict(over)
+    rules: tuple[str, ...] = ()
     for index in list(over):
         if (
             over[index].integer

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import sympy as sp
@@ -17,15 +17,16 @@ from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.language.model import check_values
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes.complex_numbers import joined
-from birdsall.derive.shapes.integrals import Law
-from birdsall.derive.shapes.moments import Chain
+from birdsall.derive.shapes.stages.integrals import Law
+from birdsall.derive.shapes.stages.moments import Chain
 from birdsall.derive.shapes.values import sizes_in
-from birdsall.numeric.shapes.summaries import ArraySummaries, log_at
+from birdsall.numeric.shapes.posterior.summaries import ArraySummaries, log_at
+from birdsall.numeric.shapes.primary import ArrayPrimary
 from birdsall.posterior import Posterior
 from birdsall.secondary import arguments
 
 if TYPE_CHECKING:
-    from birdsall.numeric.shapes.marginals import Entries, Scalars
+    from birdsall.numeric.shapes.posterior.marginals import Entries, Scalars
 
 
 class ArrayPosterior(Posterior):
@@ -36,6 +37,8 @@ class ArrayPosterior(Posterior):
     >>> posterior.hyper["Lambda"].tolist(), posterior.mean["beta"].round(6).tolist()
     ([[4.0, 3.0], [3.0, 6.0]], [1.0, 1.666667])
     """
+
+    primary: ArrayPrimary  # type: ignore[assignment]
 
     @property
     def inputs(self) -> dict[sp.Symbol, Any]:
@@ -52,6 +55,11 @@ class ArrayPosterior(Posterior):
         if len(values) > len(spec.values):
             check_values(values, spec.constants)
         return {**values, **self.state.values}
+
+    @property
+    def prior(self) -> Self:
+        """It keeps the dimensions that the data showed."""
+        return self.at(self.primary.sized(self.state, {}).empty if self.count else self.state)
 
     def log_predictive(self, row: Any) -> Any:
         formula = self.ready(self.formulas.log_predictive, "the predictive")
@@ -75,7 +83,7 @@ class ArrayPosterior(Posterior):
 
     @cached_property
     def _scalars(self) -> Scalars:
-        from birdsall.numeric.shapes.marginals import Scalars
+        from birdsall.numeric.shapes.posterior.marginals import Scalars
 
         return Scalars(self._arrays, self._given, max(10 * self.tolerance, 1e-13))
 
@@ -112,7 +120,7 @@ class ArrayPosterior(Posterior):
     def _entries(self, name: str) -> Entries | None:
         symbol = arguments.named(name, self.model.spec.unknown, "an unknown")
         law = next((law for law in self._arrays.chain.laws if law.variable == symbol), None)
-        return law and self._scalars.entries(law)
+        return None if law is None else self._scalars.entries(law)
 
     def quantile(self, chance: Any) -> dict[str, Any]:
         """Entry by entry. An array whose entries have no marginal in closed form is left out."""

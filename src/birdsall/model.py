@@ -20,6 +20,7 @@ from birdsall.derive.language.keys import PRIOR_KEYS, plain_keys
 from birdsall.derive.nodes import Statistic
 from birdsall.derive.printing import as_json, as_latex, as_text, text
 from birdsall.derive.records import Factorisation, Family, Formulas, Spec, Step, Verdict
+from birdsall.derive.shapes.declarations import plain_value
 from birdsall.derive.stages.discover import natural_family
 from birdsall.derive.time_limit import TimeUp, time_limit
 
@@ -167,7 +168,7 @@ class Model:
             "update": {step.after.name: text(step.value) for step in formulas.update},
             "log_evidence": text(formulas.log_evidence),
             "log_predictive": text(formulas.log_predictive),
-            "values": self.values,
+            "values": {name: plain_value(value, name) for name, value in self.values.items()},
             "steps": as_json(self.steps),
         }
 

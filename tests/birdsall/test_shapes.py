@@ -269,6 +269,7 @@ SAMPLED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SAMPLED)
 def test_samples_have_the_posteriors_moments(name):
     posterior = birdsall.load(name).fit(SAMPLED[name])
@@ -316,10 +317,51 @@ def test_flat_priors_give_least_squares_once_there_are_enough_rows():
         _ = model.fit(regression_rows(2)).log_evidence
 
 
+@pytest.mark.slow
 def test_an_export_is_written_out_in_components(regression):
     kernel, data = {"__name__": "kernel"}, regression_rows()
-    exec(birdsall.generate(regression).source, kernel)
+    exec(birdsall.generate(regression).source, kernel)  # noqa: S102
     value, _ = kernel["log_evidence"](kernel["accumulate"](kernel["EMPTY"], *data["x"].T, data["y"]))
     assert value == approx(student_evidence(**data))
     with pytest.raises(birdsall.ModelError, match="too large to write out"):
         birdsall.generate(birdsall.load("linear-regression").with_values(d=5))
+
+
+@pytest.mark.slow
+def test_a_long_running_ratio_keeps_the_promise(regression):
+    keys = {"observed": {"y": "(-oo, oo)"}, "unknown": {"tau": "(0, oo)"}, "prior": "exp(-tau)"}
+    detector = birdsall.Detector(regression, birdsall.Model(density="Normal(mean=0, precision=tau)", **keys))
+    x, y = regression_rows(900)["x"], np.random.default_rng(1).normal(size=900)
+    running = detector.running({"x": x, "y": y})
+    for n in (1, 129, 700, 900):
+        assert running[n - 1] == approx(detector.log_lr({"x": x[:n], "y": y[:n]}))
+
+
+@pytest.mark.slow
+def test_dask_arrays_are_reduced_by_parts(regression):
+    import dask.array as da
+
+    data = regression_rows()
+    parts = {"x": da.from_array(data["x"], (5, 2)), "y": da.from_array(data["y"], 7)}
+    assert regression.fit(parts).log_evidence == approx(student_evidence(**data))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "density", "prior", "data"),
+    [
+        ("categorical-dirichlet", "Categorical(p)", "Dirichlet(alpha)", {"x": [0, 2, 2]}),
+        ("multinomial-dirichlet", "Multinomial(trials, p)", "Dirichlet(alpha)", {"x": [[1, 2]], "trials": 3}),
+        (
+            "multivariate-normal-mean-precision",
+            "MultivariateNormal(mean=mu, precision=Lambda)",
+            "MultivariateNormal(mu, mean=m, precision=kappa*Lambda)*Wishart(Lambda, df=nu, scale=W)",
+            regression_rows(),
+        ),
+        ("wishart-scale", "Wishart(df=df, scale=Sigma)", "InverseWishart(df=nu, scale=Psi)", {"S": [SCALE]}),
+    ],
+)
+def test_named_distributions_are_their_formulas(name, density, prior, data):
+    model = birdsall.load(name)
+    named = birdsall.Model(**model.spec.source | {"density": density, "prior": prior})
+    assert named.fit(data).log_evidence == approx(model.fit(data).log_evidence)

@@ -23,6 +23,7 @@ def test_bayes_rule_and_both_masses_are_proved_at_every_dimension(name):
         assert "every dimension" in report[obligation].detail
 
 
+@pytest.mark.slow
 def test_an_identity_beyond_the_general_algebra_is_reported_as_proved_only_at_small_dimensions():
     assert (
         birdsall.load("normal-means-by-group").check()["Eqs. 14 and 15"].status
@@ -53,6 +54,7 @@ def test_a_wrong_mass_is_refused_on_loading(name, key, right, wrong):
         birdsall.Model(**keys | {key: keys[key].replace(right, wrong)})
 
 
+@pytest.mark.slow
 def test_planted_faults_are_caught():
     derivation = birdsall.load("multivariate-regression").derivation
     formulas, (p, d) = derivation.formulas, derivation.spec.known

@@ -11,7 +11,7 @@ from birdsall.derive.nodes import Statistic
 from birdsall.derive.printing import text
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes import nodes
-from birdsall.derive.shapes.separate import PROBE
+from birdsall.derive.shapes.stages.separate import PROBE
 from birdsall.derive.shapes.words import inner
 
 

@@ -14,8 +14,8 @@ from birdsall.derive.nodes import Indicator
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.domains import ArrayDomain
-from birdsall.derive.shapes.integrals import Law
-from birdsall.derive.shapes.moments import Chain, inverse_shape, spread
+from birdsall.derive.shapes.stages.integrals import Law
+from birdsall.derive.shapes.stages.moments import Chain, inverse_shape, spread
 from birdsall.derive.shapes.values import faults, sizes_in, symmetric
 from birdsall.derive.shapes.words import canonical
 from birdsall.numeric.formulas.balls import precision
@@ -95,12 +95,12 @@ class ArraySummaries:
         is_heavy = any(evaluate(self.inline(shape), self.inputs) <= 0.5 for shape in shapes)
         return mean * np.nan if is_heavy or (scale != 1 and average(sp.sqrt(scale)) == np.inf) else mean
 
-    def variance(self, law: Law, average: Average) -> NDArray[Any]:
+    def variance(self, law: Law, average: Average) -> Any:
         """The mean of the conditional variance, and the variance of the conditional mean."""
-        within = self._averaged(self.chain.variance(law), law, average)
+        within = self._averaged(self.chain.variance(law), law, average).real
         return within + sum((c * (a * b.conj()).real for c, a, b in self._between(law, average)), 0.0)
 
-    def covariance(self, law: Law, average: Average) -> NDArray[Any]:
+    def covariance(self, law: Law, average: Average) -> Any:
         within = self._averaged(self.chain.covariance(law), law, average)
         return within + sum((c * np.outer(a, b.conj()) for c, a, b in self._between(law, average)), 0.0)
 
@@ -135,9 +135,7 @@ class ArraySummaries:
         centred = [(f - sp.Rational(average(f)), array) for f, array in terms.items() if f != 1]
         return ((average(f * g), a, b) for f, a in centred for g, b in centred)
 
-    def draw(
-        self, law: Law, drawn: Mapping[sp.Symbol, Any], size: int, source: np.random.Generator
-    ) -> NDArray[Any]:
+    def draw(self, law: Law, drawn: Mapping[sp.Symbol, Any], size: int, source: np.random.Generator) -> Any:
         """Samples of a Gaussian, Wishart or Dirichlet array, given those of the unknowns that it depends on."""
         a, walk = (
             law.variable,

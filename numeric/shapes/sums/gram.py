@@ -28,7 +28,7 @@ def gram(features: Sequence[Doubles]) -> arb_mat | None:
     rows, width = len(features[0]), sum(feature.shape[1] for feature in features)
     with precision(SUM_BITS):
         if rows * width * (width + 30) > WORTH_COMPILING:
-            from birdsall.numeric.shapes.gram_kernel import RELATIVE_ERROR, compensated_gram
+            from birdsall.numeric.shapes.sums.gram_kernel import RELATIVE_ERROR, compensated_gram
 
             parts = compensated_gram(features)
             if _is_enough(parts[0]):

@@ -17,9 +17,9 @@ from birdsall.derive.shapes.words import Letter, words
 from birdsall.numeric.formulas.balls import ball_function, precision
 from birdsall.numeric.primary.state import SUM_BITS
 from birdsall.numeric.shapes.arb_matrices import Balls, cells, from_cells, from_doubles
-from birdsall.numeric.shapes.gram import Doubles, gram
 from birdsall.numeric.shapes.matrices import TINY, UNIT
 from birdsall.numeric.shapes.rows import Rows
+from birdsall.numeric.shapes.sums.gram import Doubles, gram
 
 Side = tuple[sp.Expr, sp.Expr]  # a scalar weight, and a column, a unit vector or 1
 
@@ -129,6 +129,8 @@ def _feature(weight: sp.Expr, base: sp.Expr, columns: Rows, values: Mapping[sp.S
         factors.append(np.hstack([array.real, array.imag]) if nodes.is_complex(base) else array)
     if formula == 1 and len(factors) <= 1:
         return factors or [np.ones((count, 1))], None
+    low: Any
+    error: Any
     high, low, error = (factors.pop(0), 0.0, 0.0) if formula == 1 else _two_doubles(formula, columns, values)
     for factor in factors:
         underflows = (high != 0) & (factor != 0) & (abs(high * factor) < 1e-250)

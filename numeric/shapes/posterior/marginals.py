@@ -18,13 +18,13 @@ from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.integrals.integrate import log_integral
 from birdsall.derive.nodes import Indicator, LogIntegral
 from birdsall.derive.records import Domains
-from birdsall.derive.shapes import integrals
+from birdsall.derive.shapes.stages import integrals
 from birdsall.numeric.distributions.law import Law
 from birdsall.numeric.distributions.marginal import Marginal
 from birdsall.numeric.formulas.evaluate import evaluate
 from birdsall.numeric.quadrature.integrate import DivergenceError
 from birdsall.numeric.shapes.evaluate import enclosures
-from birdsall.numeric.shapes.summaries import ArraySummaries
+from birdsall.numeric.shapes.posterior.summaries import ArraySummaries
 from birdsall.numeric.shapes.walk import InBalls, leaves_of
 
 

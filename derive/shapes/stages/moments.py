@@ -16,7 +16,7 @@ from birdsall.derive.integrals.integrate import expectation, log_integral
 from birdsall.derive.records import Domain, Domains
 from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.domains import ArrayDomain, as_symbols
-from birdsall.derive.shapes.integrals import Law, without_arrays
+from birdsall.derive.shapes.stages.integrals import Law, without_arrays
 from birdsall.derive.shapes.words import canonical, entry_of
 
 POSITIVE = Domain(sp.S.Zero, sp.oo)

@@ -1,0 +1,1 @@
+"""Arrays and complex numbers as a user writes them, and as they are printed."""

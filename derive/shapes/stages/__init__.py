@@ -1,0 +1,1 @@
+"""What each stage of the derivation does with arrays."""

@@ -1,0 +1,1 @@
+"""Summaries of a posterior that holds arrays."""
