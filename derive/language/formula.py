@@ -16,8 +16,8 @@ from sympy.logic.boolalg import Boolean
 from birdsall.derive.errors import ModelError
 from birdsall.derive.language.functions import FUNCTIONS, check_size, power
 from birdsall.derive.records import Domains
-from birdsall.derive.shapes import arithmetic
 from birdsall.derive.shapes.nodes import is_complex
+from birdsall.derive.shapes.notation import arithmetic
 
 LONGEST_FORMULA = 10_000  # characters
 DEEPEST_NESTING = 40
