@@ -10,6 +10,7 @@ inverse Laplace or Fourier transform loses the far tail to cancellation.
 
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -105,14 +106,14 @@ def _log_convolution(first: Law, second: Law, share: float, goal: Goal, v: Float
         logs = first.log_density(larger + np.minimum(t, 0)) + second.log_density(larger - np.maximum(t, 0))
         return log_sum(logs + np.log(np.cosh(mark) * np.cos(angles)))
 
-    def log_total(rows: Rows, steps: Floats, nodes: int) -> Floats:
+    def log_total(rows: Rows, steps: NDArray[Any], nodes: int) -> Floats:
         blocks = np.array_split(rows, min(rows.size, 1 + rows.size * steps.size // _BLOCK))
         return np.concatenate([log_terms(block, np.pi * (steps / nodes - 0.5)) for block in blocks])
 
     # The trapezoid rule, doubled until it settles, and until it is too fine to step over a group's bulk.
     fewest = 4 * np.sqrt(_BEND * np.sinh(high) / first.width)
     rows, before, nodes = np.arange(v.size), np.ones(v.size), _FIRST_NODES
-    total = log_total(rows, np.arange(1, nodes, dtype=np.float64), nodes)
+    total = log_total(rows, np.arange(1, nodes), nodes)
     result = total + np.log(_BEND * half * np.pi / nodes)
     while rows.size:
         if nodes > _MOST_NODES:

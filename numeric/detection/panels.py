@@ -117,5 +117,4 @@ def _log_mass(log_density: Function, low: Floats, high: Floats) -> Floats:
     half = (high - low) / 2
     points = (low + half)[..., None] + half[..., None] * _GAUSS_NODES
     with np.errstate(divide="ignore"):
-        log: Floats = log_sum(log_density(points) + np.log(_GAUSS_WEIGHTS)) + np.log(half)
-    return log
+        return np.asarray(log_sum(log_density(points) + np.log(_GAUSS_WEIGHTS)) + np.log(half), float)
