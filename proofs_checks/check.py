@@ -63,7 +63,7 @@ def tasks(derivation: Derivation) -> Iterator[Task]:
     else:
         bayes = Bayes(spec, factorisation, formulas)
         evidence, proper_when = map(formulas.inline, (formulas.log_evidence, formulas.proper_when))
-        yield from bayes.tasks()
+        yield from bayes.tasks(derivation.verdict == "conjugate")
         yield from CrossChecks(bayes.examiner, factorisation, formulas).tasks()
         yield from kernel_tasks(
             bayes.examiner, Subject(evidence, factorisation.statistics, factorisation.rows, proper_when)

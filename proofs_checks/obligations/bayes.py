@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 
@@ -37,7 +38,9 @@ class Bayes:
         # Only then is the evidence a ratio of normalisers. Otherwise it is an integral.
         self.reproduces = bool(formulas.update) and spec.prior_key != "improper_prior"
 
-    def tasks(self) -> Iterator[Task]:
+    def tasks(self, conjugate: bool = False) -> Iterator[Task]:
+        """A `conjugate` prior may have no hyperparameters. Eq. 14 then gives the posterior itself."""
+        literal = conjugate and bool(self.spec.unknown) and not self.formulas.update
         yield Task("factorisation", "the statistics give the likelihood", self.factors)
         yield Task("support", "the posterior lives where the prior and the data allow", self.support)
         if self.spec.unknown:
@@ -45,7 +48,13 @@ class Bayes:
         if self.formulas.update:
             yield Task("Eq. 14", "prior times likelihood is the prior's form at the update", self.closure)
             yield Task("update domain", "the update stays in the hyperparameters' domain", self.stays_inside)
-        if self.reproduces or not self.spec.unknown:
+        if literal:
+            yield Task(
+                "Eq. 14",
+                "the posterior is prior times likelihood over its integral",
+                partial(self.integral, of_posterior=True),
+            )
+        if self.reproduces or literal or not self.spec.unknown:
             yield Task("Eq. 15", "the unknowns cancel, and the evidence is left", self.cancellation)
         else:
             yield Task("Eq. 26", "posterior times evidence is prior times likelihood", self.cancellation)
@@ -122,13 +131,15 @@ class Bayes:
         )
         return self.examiner.holds([pair], "each coefficient of the difference reduces to 0")
 
-    def integral(self) -> Outcome:
+    def integral(self, of_posterior: bool = False) -> Outcome:
         formulas = self.formulas
         joint = formulas.log_prior + self.factorisation.log_likelihood
         found = log_integral(joint, self._support(), self.spec.constants)
         how = (
             f"by the integral rules: {', '.join(found.rules)}" if found.rules else "it is that very integral"
         )
+        if of_posterior:
+            return self.examiner.holds([(formulas.log_posterior, joint - found.log_value)], how)
         return self.examiner.holds([(formulas.log_evidence, found.log_value)], how)
 
     def two_steps(self) -> Outcome:

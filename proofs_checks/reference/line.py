@@ -75,11 +75,7 @@ def integral(integrand: Integrand, low: Number, high: Number, arithmetic: Arithm
         return found.log if (found := height(u)) else -math.inf
 
     grid = list(_SCAN) if arithmetic.digits > 5 else [-4.0, -1.5, 0.0, 1.5, 4.0]
-    while (
-        level(end := max(grid[0], grid[-1], key=level))
-        >= level(best := max(grid, key=level)) - 10
-        > -math.inf
-    ):
+    while level(best := max(grid, key=level)) - level(end := max(grid[0], grid[-1], key=level)) < 10:
         if abs(2 * end) > arithmetic.reach:
             return Area(mp.exp(level(best)), mp.inf)
         grid = sorted([*grid, 2 * end])

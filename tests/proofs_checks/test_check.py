@@ -25,6 +25,7 @@ slow = pytest.mark.slow
 
 CONJUGATE = [
     pytest.param(EXPONENTIAL | GAMMA, id="no values"),
+    pytest.param(EXPONENTIAL | {"prior": "4*t*exp(-2*t)"}, id="no hyperparameters"),
     pytest.param(
         {"density": "1/t", "observed": {"x": "(0, t)"}, "unknown": {"t": POSITIVE}}, id="moving support"
     ),

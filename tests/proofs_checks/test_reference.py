@@ -39,6 +39,6 @@ def test_a_nested_integral_is_within_its_estimate():
     assert abs(area.value * 24 - 1) <= area.relative_error + 1e-15 < 1e-8
 
 
-@pytest.mark.parametrize("integrand", [1 / (1 + x), sp.exp(-x) / x, sp.exp(x)])
+@pytest.mark.parametrize("integrand", [1 / (1 + x), sp.exp(-x) / x, sp.exp(x), x**fifth * sp.exp(x * sp.pi)])
 def test_a_divergent_integral_never_settles(integrand):
     assert not Integrator().area(integrand, {x: HALF}, {}).relative_error < 1e-3

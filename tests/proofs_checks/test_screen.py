@@ -40,9 +40,9 @@ WRONG = {
 RIGHT = {
     "a narrow spike far out": one("exp(-(x - t)^2/2)/sqrt(2*pi)", REAL, t=REAL)
     | {
-        "prior": "exp(-Abs(t))/4 + w/(2*pi*cosh(w*(t - 5000)))",
-        "hyper": {"w": POSITIVE},
-        "values": {"w": 1e6},
+        "prior": "exp(-Abs(t))/4 + w/(2*pi*cosh(w*(t - c)))",
+        "hyper": {"w": POSITIVE, "c": REAL},
+        "values": {"w": 1e6, "c": 5000},
     },
     "a constant typed as a double": one("0.3333333333333333*t*exp(-t*x/3)", POSITIVE, t=POSITIVE),
     "an atom at zero": one("Piecewise((p, Eq(x, 0)), ((1 - p)*exp(-x), True))", "[0, oo)", p=UNIT),
