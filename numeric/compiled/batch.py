@@ -43,7 +43,7 @@ class Batch:
     deep: bool = False  # the records are segments of one, and most lie far into it
 
     def fill(self) -> bool:
-        """Write every result that the kernels' totals can give. True unless some are left as NaN."""
+        """Write every result that the kernels' totals can give. False if any is left open, as NaN."""
         records, length = self.columns[0].shape
         statistics = [each for each in self.readout.primary.statistics if each not in self.shared[0].values]
         waiting = None
@@ -112,12 +112,13 @@ class Batch:
         values = self.out[chosen]
         places = np.isnan(values) & (totals[:, -1] < np.inf).all(axis=0)
         totals = totals[:, :, places]
-        found = readout.attempt(dict(zip(statistics, map(rounded, totals), strict=True)))
-        for index in np.flatnonzero(np.isnan(found)):
-            with suppress(
-                AccuracyError
-            ):  # the totals' own errors may be the cause, and the rows are still here
+        inputs = dict(zip(statistics, map(rounded, totals), strict=True))
+        found = readout.attempt(inputs)
+        # A running output is NaN wherever the formula is not defined, and needs no second opinion on that.
+        waiting = np.isnan(found) & ((readout.definedness(inputs) != 0) | (self.starts is None))
+        for index in np.flatnonzero(waiting):
+            with suppress(AccuracyError):  # the totals' errors may be the cause, and we still have the rows
                 found[index] = readout.value(state_of(totals[..., index], statistics))
         values[places] = found
         self.out[chosen] = values
-        return not np.isnan(values).any()
+        return not (np.isnan(found[waiting]).any() or np.isnan(values[~places]).any())

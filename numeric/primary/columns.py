@@ -20,7 +20,7 @@ EXACT_INTEGERS = 2**53  # a double holds every integer up to here
 class RowError(DataError):
     """One value is at fault. `row` counts from 0, and `record` is its place in a batch."""
 
-    def __init__(self, column: str, place: Sequence[int], problem: str) -> None:
+    def __init__(self, column: str, place: Sequence[Any], problem: str) -> None:
         *record, row = (int(index) for index in place or (0,))
         self.column, self.record, self.row, self.problem = column, tuple(record), row, problem
         within = f"record {', '.join(map(str, record))}, " if record else ""
@@ -62,7 +62,7 @@ def select_columns(data: Any, names: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _part(name: str, column: Any) -> Array:
+def _part(name: str, column: Any) -> Any:
     """re(z) or im(z) of a column z."""
     try:
         array = np.asanyarray(column)
@@ -99,7 +99,7 @@ def as_numbers(name: str, column: Any) -> Array:
         for record, part in enumerate(column):  # NumPy drops the masks of arrays inside a list
             if hasattr(part, "mask") and isinstance(part, np.ndarray) and np.ma.is_masked(part):
                 place = np.unravel_index(np.argmax(np.ma.getmaskarray(part)), part.shape)
-                raise RowError(name, (record, *place), "the value is masked")
+                raise RowError(name, [record, *place], "the value is masked")
     if array.dtype.kind in "biu":
         return array
     # NumPy rounds a large integer without a word when a list also holds floats.
@@ -112,7 +112,7 @@ def as_numbers(name: str, column: Any) -> Array:
     return doubles
 
 
-def _double(name: str, place: Sequence[int], cell: Any) -> float:
+def _double(name: str, place: Sequence[Any], cell: Any) -> float:
     if cell is None:
         raise RowError(name, place, "the value is missing")
     if isinstance(cell, np.timedelta64) or not isinstance(cell, (numbers.Real, Decimal, np.bool_)):

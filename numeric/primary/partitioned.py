@@ -19,8 +19,8 @@ _FAN_IN = 16
 
 def is_partitioned(data: Any) -> bool:
     """Whether the data, or any column of them, is a Dask collection. Asking does not import Dask."""
-    parts = data.values() if isinstance(data, Mapping) else (data,)
-    return any(hasattr(type(part), "__dask_graph__") for part in parts)
+    parts = data.values() if isinstance(data, dict) else (data,)
+    return any(hasattr(type(part), "__dask_graph__") and part.__dask_graph__() is not None for part in parts)
 
 
 def is_batch(primary: Primary, data: Any) -> bool:

@@ -104,15 +104,20 @@ class Readout:
             for state, value in zip(chunk, values.tolist(), strict=True):
                 yield state, self.value(state) if math.isnan(value) else value
 
+    def definedness(self, statistics: Mapping[sp.Symbol, Any]) -> Array:
+        """For flat arrays of statistics: 1 where the conditions hold, 0 where not, and NaN if unsure."""
+        first = next(iter(statistics.values()))
+        size = len(first[0] if isinstance(first, tuple) else first)
+        return np.broadcast_to(attempt(self.defined, {**self.primary.values, **statistics}), size)
+
     def attempt(self, statistics: Mapping[sp.Symbol, Any]) -> Array:
-        """The float64 stage for flat arrays of statistics: NaN where it cannot vouch for the value."""
-        size = np.shape(next(iter(statistics.values())))[-1]
-        defined = np.broadcast_to(attempt(self.defined, {**self.primary.values, **statistics}) == 1, size)
+        """The float64 stage for such arrays: NaN where it cannot vouch for the value."""
+        defined = self.definedness(statistics) == 1
         kept = {
             key: tuple(part[defined] for part in array) if isinstance(array, tuple) else array[defined]
             for key, array in statistics.items()
         }
-        values = np.full(size, np.nan)
+        values = np.full(len(defined), np.nan)
         if defined.any():
             values[defined] = attempt(self.formula, {**self.primary.values, **kept}, self.tolerance)
         return values

@@ -15,6 +15,8 @@ from birdsall.derive.explain import explain_ratio
 from birdsall.derive.nodes import Indicator, renamed
 from birdsall.derive.printing import as_json, as_latex, as_text, text
 from birdsall.derive.records import Ratio, Step
+from birdsall.derive.shapes.declarations import plain_value
+from birdsall.derive.shapes.predictive import increment_of
 from birdsall.derive.stages.ratio import likelihood_ratio
 from birdsall.model import Model
 from birdsall.numeric.formulas.evaluate import evaluate
@@ -70,7 +72,8 @@ class Detector:
                 conditions[~condition] = "neither hypothesis can produce these data, so they have no ratio"
         primary = primary_for(ratio.statistics, ratio.rows, ratio.values, ratio.constants)
         if isinstance(primary, ArrayPrimary):
-            return ArrayReadout(primary, ratio.log_lr, conditions, self.tolerance)
+            increment = increment_of(ratio, self.signal.derivation, self.noise.derivation)
+            return ArrayReadout(primary, ratio.log_lr, conditions, self.tolerance, increment)
         primary.probe = ratio.log_lr
         return Readout(primary, ratio.log_lr, conditions, self.tolerance)
 
@@ -104,7 +107,8 @@ class Detector:
         if states[0].count != states[1].count:
             counts = f"{states[0].count} rows under the signal and {states[1].count} under the noise"
             raise DataError(f"the two states are not of the same record: they hold {counts}")
-        evidences, inputs = [], {}
+        evidences = []
+        inputs: dict[sp.Symbol, Any] = {}
         for label, model, state in zip(("signal", "noise"), (self.signal, self.noise), states, strict=True):
             formulas = model.derivation.formulas
             assert formulas is not None
@@ -172,7 +176,9 @@ class Detector:
             ],
             "update": {step.after.name: text(step.value) for step in ratio.update},
             "log_lr": text(ratio.named),
-            "values": {symbol.name: value for symbol, value in ratio.values.items()},
+            "values": {
+                symbol.name: plain_value(value, symbol.name) for symbol, value in ratio.values.items()
+            },
             "steps": as_json(self.steps),
         }
 

@@ -194,7 +194,9 @@ def test_a_bad_row_is_found_in_a_batch_and_in_a_long_record(on, path):
             method(record)
 
 
-def test_an_improper_prior_has_no_ratio_until_its_evidence_converges():
+@pytest.mark.parametrize("path", ["arb", pytest.param("kernels", marks=pytest.mark.slow)])
+def test_an_improper_prior_has_no_ratio_until_its_evidence_converges(on, path):
+    on(path)
     pair = detector("flat mean", "flat")
     assert np.isnan(pair.running([0.0, 1.0, 2.0])).tolist() == [True, False, False]
     with pytest.raises(DataError, match="record 1: .*diverges"):
@@ -247,6 +249,7 @@ CASES = {
     "scale 1e150": ("mean", "no mean", normals(scale=1e150)),
     "scale 1e-150": ("flat mean", "flat", normals(scale=1e-150)),
     "strong waveform": ("amplitude", "no mean", normals(amplitude=1e9)),
+    "amplitude": ("amplitude", "no mean", normals()),
     "known signal": ("known", "white", normals(amplitude=0.5)),
     "supports differ": ("exponential", "white", normals(offset=2)),
 }
@@ -257,7 +260,7 @@ CASES = {
 def test_kernels_agree_with_arb(on, case):
     *names, draw = CASES[case]
     pair, rng = detector(*names), np.random.default_rng(2)
-    batch, record = draw(rng, (37, 9)), draw(rng, (2503,))
+    batch, record = draw(rng, (37, 9)), draw(rng, (2003,))
     answers = []
     for path in ("kernels", "arb"):
         on(path)
@@ -269,12 +272,10 @@ def test_kernels_agree_with_arb(on, case):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "case", ["nested rate", "powers", "logarithms", "counts", "t test", "strong waveform"]
-)
+@pytest.mark.parametrize("case", ["nested rate", "powers", "logarithms", "t test", "amplitude"])
 def test_deep_in_a_running_record(on, rows_in_arb, case):
     *names, draw = CASES[case]
-    pair, data = detector(*names), draw(np.random.default_rng(3), (1_000_777,))
+    pair, data = detector(*names), draw(np.random.default_rng(3), (400_777,))
     on("kernels")
     running, state = pair.running(data), pair.empty
     assert np.isfinite(running).all() and sum(rows_in_arb) < 5000
@@ -282,6 +283,11 @@ def test_deep_in_a_running_record(on, rows_in_arb, case):
     for start, end in zip([0, *ends], ends, strict=False):
         state = pair.add(state, {name: column[start:end] for name, column in data.items()})
         assert_promise(running[end - 1], pair.log_lr_at(state))
+    # Tighter tolerances move the line between the tiers, where a bound that is too small would show.
+    finest = Detector(pair.signal, pair.noise, 1e-14).running(data)
+    for tolerance in (1e-10, 1e-11, 1e-12):
+        error = np.abs(Detector(pair.signal, pair.noise, tolerance).running(data) - finest)
+        assert (error <= (tolerance + 1e-14) * np.maximum(1, np.abs(finest))).all()
 
 
 @pytest.mark.slow

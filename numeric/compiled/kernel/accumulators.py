@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import sympy as sp
 
@@ -28,7 +29,7 @@ from birdsall.numeric.compiled.simd.lanes import (
 )
 from birdsall.numeric.compiled.simd.pairs import Pair, head, pair, two_sum
 
-Total = tuple[list[Real], Real]  # words, error
+Total = tuple[list[Any], Any]  # words, error
 
 
 def is_tally(statistic: Statistic) -> bool:
@@ -134,7 +135,7 @@ class Sum:
         """Called after each run of steps."""
 
     def total(self) -> Total:
-        words: list[Real] = [word.get() for word in self.words]
+        words: list[Any] = [word.get() for word in self.words]
         sizes = abs(words[0]) * (self.steps + 1.0) if self.grows else self.sizes.get()
         if self.tally:
             rounding: Real = where(words[0] < 2.0**53, 0.0, sizes * UNIT)

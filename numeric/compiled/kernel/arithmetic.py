@@ -123,6 +123,8 @@ def apply(op: str, arguments: Sequence[Bounded], bits: int) -> Bounded:
         value, rounding = _FUNCTIONS[op](
             Pair(head(argument), argument.low) if paired else head(argument), bits
         )
+        if op not in ("log", "loggamma") or not is_constant(pair(argument).low, 0):
+            rounding = rounding + TINY  # those two are far from underflow at any double, or exactly zero
     elif paired and op in ("min", "max"):
         return _paired_extreme(op, *arguments)
     elif paired:

@@ -163,7 +163,7 @@ class Changes:
     def _switch(self, op: str, starts: Sequence[Bounded], moved: Sequence[Any]) -> Any:
         """A condition is taken not to change. Its Size has an infinite error unless that is sure."""
         sized = any(isinstance(change, Size) for change in moved)
-        reaches = [change.reach if isinstance(change, Size) else 0.0 for change in moved]
+        reaches: list[Any] = [change.reach if isinstance(change, Size) else 0.0 for change in moved]
         if op == "select":
             change = _selected(head(starts[0].value) > 0, *moved[1:])
             change = Size(0.0, 0.0) if sized and not isinstance(change, Size) else change
@@ -174,5 +174,5 @@ class Changes:
         widened = [
             Bounded(each.value, each.error + reach) for each, reach in zip(starts, reaches, strict=True)
         ]
-        doubt = apply(op, widened, FLOAT_BITS).error if op in _CONDITIONS else sum(reaches)
-        return Size(0.0, where(lanes.lanes(doubt) == 0, 0.0, math.inf))
+        unsure = apply(op, widened, FLOAT_BITS).error if op in _CONDITIONS else sum(reaches)
+        return Size(0.0, where(lanes.lanes(unsure) == 0, 0.0, math.inf))

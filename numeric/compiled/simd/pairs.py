@@ -55,7 +55,7 @@ class Pair:
         return self + -pair(other)
 
     def __rsub__(self, other: Number) -> Pair:
-        return -self + other
+        return pair(other) - self
 
     def loose_product(self, other: Pair) -> Pair:
         """The product, with a low part that may reach a few units in the last place of the high one."""
