@@ -14,8 +14,8 @@ from birdsall.derive.records import Derivation, Spec
 from birdsall.derive.shapes.complex_numbers import parts
 from birdsall.derive.shapes.expand import Expansion, entry_values, expanded_spec
 from birdsall.derive.shapes.nodes import Size
-from birdsall.numeric.simulation.law import Inputs, plain_value
 from birdsall.numeric.simulation.quantiles import Array
+from birdsall.numeric.simulation.transport import Inputs, plain_value
 
 LARGEST = 6  # dimension; the determinants are written out in full
 

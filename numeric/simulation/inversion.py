@@ -12,6 +12,8 @@ Array = NDArray[Any]
 _START = np.sinh(np.linspace(-7.25, 7.25, 49))  # out to 700, where the exponential of a chart overflows
 _BEND = 0.004  # how far the log density may sag within a cell near the peak
 _NEGLIGIBLE = -40.0  # of a log density, from its peak
+_STEEPEST = 0.05  # rise of the log mass along a run of whole numbers
+_LEVEL = 1e-6  # stands for a rise of 0, by which one cannot divide
 _ROUNDS, _AT_ONCE = 80, 64
 
 
@@ -47,10 +49,19 @@ def _first_reaching(ends: Array, wanted: Array) -> Array:
     return cell
 
 
-def whole_numbers(values: Array, log_mass: Array) -> Table:
-    """Cells of no width, one at each value."""
-    nothing = np.broadcast_to(0.0, log_mass.shape)
-    return Table(np.broadcast_to(values, log_mass.shape), nothing, nothing, np.exp(log_mass))
+def listed(log_mass: Callable[[Array], Array], low: Array, high: Array, offsets: Array) -> Table:
+    """Whole numbers, in runs that start at these offsets from the lowest. Round a quantile down to use it."""
+    # Stop one cell past the end, so that a range that is listed in full ends with no mass.
+    offsets = offsets[: np.searchsorted(offsets, np.max(high - low) + 1) + 2]
+    start = np.where(np.isinf(low), np.minimum(high + 2, offsets[-1] // 2) - offsets[-1], low)
+    edges = np.minimum(start + offsets, high + 1)
+    left, width = edges[:, :-1], np.diff(edges)
+    first = log_mass(left)
+    rise = log_mass(left + width - 1) - first if width.max() > 1 else np.zeros(first.shape)
+    # A run that is far from level is left out, and the missing mass then shows it.
+    mass = np.where((width > 0) & ((width == 1) | (np.abs(rise) < _STEEPEST)), width * np.exp(first), 0.0)
+    mass *= np.exp(np.clip(np.nan_to_num(rise), -1, 1) / 2)
+    return Table(*np.broadcast_arrays(left, np.where(width > 1, width, 0.0), _LEVEL, mass))
 
 
 def refined(log_density: Callable[[Array], Array]) -> Table:
@@ -71,7 +82,7 @@ def refined(log_density: Callable[[Array], Array]) -> Table:
         cells = np.concatenate([cells, halves], axis=2)
     left, width, first, middle, last = np.take_along_axis(cells, np.argsort(cells[:1], axis=2), 2)
     rise = np.nan_to_num(last - first)
-    rise[np.abs(rise) < 1e-6] = 1e-6
+    rise[np.abs(rise) < _LEVEL] = _LEVEL
     # Two thirds of the sag is Simpson's correction. Errors in cell masses add up over the rows of a record.
     sag = np.clip(np.nan_to_num(middle - (first + last) / 2), -1, 1)
     mass = width * np.exp(np.maximum(first, last) + 2 * sag / 3) * -np.expm1(-np.abs(rise)) / np.abs(rise)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -35,14 +37,16 @@ class Sample:
     family: Array
     inverse_weights: bool = False  # each weight is 1/l
 
-    def joined(self, other: Sample) -> Sample:
-        pairs = (
-            (self.log_lr, other.log_lr),
-            (self.weight, other.weight),
-            (self.family, other.family + self.size),
+    @staticmethod
+    def joined(parts: Sequence[Sample]) -> Sample:
+        *starts, size = accumulate((part.size for part in parts), initial=0)
+        return replace(
+            parts[0],
+            size=size,
+            log_lr=np.concatenate([part.log_lr for part in parts]),
+            weight=np.concatenate([part.weight for part in parts]),
+            family=np.concatenate([part.family + start for part, start in zip(parts, starts, strict=True)]),
         )
-        log_lr, weight, family = map(np.concatenate, pairs)
-        return Sample(self.method, self.size + other.size, log_lr, weight, family, self.inverse_weights)
 
     @cached_property
     def _tail(self) -> tuple[Array, Array]:

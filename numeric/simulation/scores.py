@@ -14,10 +14,10 @@ from birdsall.derive.nodes import LogIntegral
 from birdsall.derive.records import Ratio
 from birdsall.numeric.formulas.evaluate import attempt
 from birdsall.numeric.primary.columns import RowError
-from birdsall.numeric.simulation.law import plain_value
 from birdsall.numeric.simulation.quantiles import Array
 from birdsall.numeric.simulation.source import Source
 from birdsall.numeric.simulation.ties import TIE
+from birdsall.numeric.simulation.transport import plain_value
 
 Columns = Mapping[str, Array]
 

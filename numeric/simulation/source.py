@@ -13,8 +13,8 @@ from birdsall.derive.records import Domain
 from birdsall.derive.shapes.complex_numbers import whole_name
 from birdsall.numeric.formulas.evaluate import evaluate
 from birdsall.numeric.simulation.entries import Hypothesis
-from birdsall.numeric.simulation.law import Inputs, Law, PointLaw
 from birdsall.numeric.simulation.quantiles import Array
+from birdsall.numeric.simulation.transport import Inputs, PointTransport, Transport
 
 Pairs = tuple[tuple[sp.Symbol, Domain], ...]
 
@@ -23,8 +23,8 @@ _RECORD, _LISTING, _TABLE = 10, 25, 3000
 
 
 @lru_cache(maxsize=64)
-def _law(log_density: sp.Expr, variables: Pairs, given: Pairs, normalised: bool) -> Law:
-    return Law(log_density, dict(variables), dict(given), normalised)
+def _law(log_density: sp.Expr, variables: Pairs, given: Pairs, normalised: bool) -> Transport:
+    return Transport(log_density, dict(variables), dict(given), normalised)
 
 
 class Source:
@@ -40,7 +40,7 @@ class Source:
         self.leading = self._prior.width if self._prior else 0  # deviates that come before those of the rows
         self.width = self.leading + self._row.width * rows
 
-    def _prior_law(self, points: Inputs | None) -> Law | PointLaw | None:
+    def _prior_law(self, points: Inputs | None) -> Transport | PointTransport | None:
         spec = self.spec
         free = {symbol: domain for symbol, domain in spec.unknown.items() if symbol not in self.inputs}
         if not free:
@@ -54,7 +54,7 @@ class Source:
                 raise ModelError(
                     f"{spec.name}: its prior is a list of points, so fix all the unknowns or none"
                 )
-            return PointLaw(self._hypothesis.log_prior, points)
+            return PointTransport(self._hypothesis.log_prior, points)
         if whole and spec.prior_key == "improper_prior":
             advice = "fix the true values of the unknowns that the two models share"
             raise ModelError(f"{spec.name}: an improper prior cannot be drawn from; {advice}")

@@ -4,20 +4,50 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from birdsall.numeric.simulation.sample import Estimate, Level, Sample
 from birdsall.numeric.simulation.scores import Scores
-from birdsall.numeric.simulation.splitting import RAREST, Target, climb, split
+from birdsall.numeric.simulation.splitting import RAREST, Ladder, Target, climb, split
 from birdsall.numeric.simulation.tilting import FEWEST_ROWS, Tilt
 
 # Relative standard errors. Unequal weights hide their own spread until the effective sample size is about 100.
 WIDEST, WIDEST_WEIGHTED = 0.25, 0.1
 _BATCH = 1 << 21  # deviates in memory at a time
 _PILOT = 1 << 23  # deviates in a pilot run, which cannot be done in batches
+_TRIAL = 1 / 8  # of the budget, for a method that has yet to be compared with the others
 _COMPONENTS = 1024
+
+
+@dataclass
+class _Method:
+    """One way to draw, and all that it has drawn so far. `widest` is the largest error to believe."""
+
+    draw: Callable[[int], Sample]
+    scores: Scores
+    widest: float
+    targets: Sequence[Target]
+    sample: Sample | None = None
+    spent: float = 0.0
+
+    def enlarged(self, more: int) -> Sample:
+        before = self.scores.spent
+        batches = math.ceil(more * max(self.scores.width, _COMPONENTS // 8) / _BATCH)
+        parts = [self.draw(math.ceil(more / batches)) for _ in range(batches)]
+        self.sample = Sample.joined([self.sample, *parts] if self.sample else parts)
+        self.spent += self.scores.spent - before
+        return self.sample
+
+    def estimates(self, targets: Sequence[Target]) -> dict[Target, Estimate]:
+        """Those of the targets that the sample reaches."""
+        assert self.sample is not None
+        levels = {
+            t: t if isinstance(t, Level) else self.sample.level(t) for t in targets if t in self.targets
+        }
+        return {t: self.sample.estimate(level) for t, level in levels.items() if level is not None}
 
 
 class Tails:
@@ -25,84 +55,89 @@ class Tails:
 
     def __init__(self, scores: Scores, rng: np.random.Generator, error: float, budget: float) -> None:
         self._scores, self._rng, self._error, self._budget = scores, rng, error, budget
-        self._spent = 0.0
         self._first = int(max(500, min(50 / error**2, budget / 50 / scores.cost)))
-        self.found: dict[Target, Estimate] = {}
+        self._left = budget
+        self._believed: dict[tuple[Target, str], Estimate] = {}  # each method's latest word
+
+    @property
+    def _found(self) -> dict[Target, Estimate]:
+        worst_first = sorted(self._believed.items(), key=lambda item: -item[1].error)
+        return {target: estimate for (target, _), estimate in worst_first}
 
     def estimate(self, targets: Sequence[Target], signal: Scores | None = None) -> dict[Target, Estimate]:
         """The best estimate of each target. `signal` is given where Theorem 8 links it to this hypothesis."""
-        scores, aside = self._scores, self._budget / 8
-        self._pursue(partial(self._plain, scores), scores, targets, aside, widest=math.inf)
-        if signal is not None and (left := self._unsettled(targets)):
-            self._pursue(partial(self._reweighted, signal), signal, left, aside, WIDEST_WEIGHTED)
-        size = int(np.clip(self._first / 20, 400, 2000))
-        affordable = size * scores.width <= _PILOT and 10 * size * scores.cost <= self._budget
-        if not (affordable and (left := self._unsettled(targets))):
-            return self.found
-        ladder = climb(scores, self._rng, left, size)
-        if scores.source.rows >= FEWEST_ROWS and ladder.found:
+        scores, rng = self._scores, self._rng
+        methods = [_Method(partial(_plain, scores, rng), scores, math.inf, targets)]
+        if signal is not None:
+            methods.append(_Method(partial(_reweighted, signal, rng), signal, WIDEST_WEIGHTED, targets))
+        for method in methods:
+            self._pursue(method, _TRIAL)
+        ladder = self._pilot(self._unsettled(targets))
+        within = list(ladder.found)
+        if within and scores.source.rows >= FEWEST_ROWS:
             examples = np.concatenate(list(dict(ladder.found.values()).values()))
-            tilt = Tilt(scores, self._rng, examples[:: math.ceil(len(examples) / _COMPONENTS)])
-            self._pursue(tilt, scores, list(ladder.found), math.inf, WIDEST_WEIGHTED)
-        if left := self._unsettled(list(ladder.found)):
-            draw = partial(split, scores, self._rng, ladder)
-            self._pursue(draw, scores, left, math.inf, WIDEST, last=True)
-        return self.found
+            tilt = Tilt(scores, rng, examples[:: math.ceil(len(examples) / _COMPONENTS)])
+            methods.append(_Method(tilt, scores, WIDEST_WEIGHTED, within))
+            self._pursue(methods[-1], _TRIAL)
+        # Each has now shown what it can do, so the rest of the work goes first to the best.
+        for method in sorted(methods, key=self._work_needed):
+            self._pursue(method, 1)
+        self._pursue(_Method(partial(split, scores, rng, ladder), scores, WIDEST, within), 1, last=True)
+        return self._found
 
     def _unsettled(self, targets: Sequence[Target]) -> list[Target]:
-        return [t for t in targets if t not in self.found or self.found[t].error > self._error]
+        found = self._found
+        return [t for t in targets if t not in found or found[t].error > self._error]
 
-    def _plain(self, scores: Scores, size: int) -> Sample:
-        log_lr = scores(self._rng.standard_normal((size, scores.width)))
-        return Sample("plain", size, log_lr, np.ones(size), np.arange(size))
+    def _pilot(self, targets: Sequence[Target]) -> Ladder:
+        scores, size = self._scores, int(np.clip(self._first / 20, 400, 2000))
+        affordable = size * scores.width <= _PILOT and 10 * size * scores.cost <= self._budget
+        return climb(scores, self._rng, targets, size) if targets and affordable else Ladder((), {})
 
-    def _reweighted(self, signal: Scores, size: int) -> Sample:
-        """Theorem 8: dF_N = dF_SN / l. By Markov's inequality no rare threshold is low enough to feel the cap."""
-        drawn = self._plain(signal, size)
-        weight = np.exp(np.minimum(-drawn.log_lr, 300))
-        return Sample("Theorem 8", size, drawn.log_lr, weight, drawn.family, inverse_weights=True)
+    def _work_needed(self, method: _Method) -> float:
+        estimates = method.estimates(self._unsettled(method.targets)) if method.sample else {}
+        return min((e.error**2 * method.spent for e in estimates.values()), default=math.inf)
 
-    def _drawn(self, draw: Callable[[int], Sample], scores: Scores, size: int) -> Sample:
-        before = scores.spent
-        batches = math.ceil(size * max(scores.width, _COMPONENTS // 8) / _BATCH)
-        sample = reduce(Sample.joined, (draw(math.ceil(size / batches)) for _ in range(batches)))
-        self._spent += scores.spent - before
-        return sample
-
-    def _pursue(
-        self,
-        draw: Callable[[int], Sample],
-        scores: Scores,
-        targets: Sequence[Target],
-        allowance: float,
-        widest: float,
-        last: bool = False,
-    ) -> None:
-        """Enlarge a sample for as long as some target is worth it, then keep whatever it improves."""
-        start = self._spent
-        sample = self._drawn(draw, scores, self._first // (4 if last else 1))
+    def _pursue(self, method: _Method, share: float, last: bool = False) -> None:
+        """Enlarge a sample while some target is worth it, up to this share of the budget."""
+        if not (targets := self._unsettled(method.targets)):
+            return
+        limit = min(share * self._budget, (before := method.spent) + self._left)
+        sample = method.sample or method.enlarged(self._first // (4 if last else 1))
         while True:
-            levels = {t: t if isinstance(t, Level) else sample.level(t) for t in targets}
-            estimates = {t: sample.estimate(level) for t, level in levels.items() if level is not None}
-            each = (self._spent - start) / sample.size
-            room = sample.size + (self._budget - self._spent) / each
+            estimates, room = method.estimates(targets), sample.size * limit / method.spent
             wanted = [sample.size / WIDEST**2] * (last and len(estimates) < len(targets))
             for estimate in estimates.values():
                 size = estimate.size_for(self._error)
                 if last:
-                    hopeful = estimate.size_for(2 * widest) <= room
+                    hopeful = estimate.size_for(2 * WIDEST) <= room
                 else:
-                    hopeful = size <= min(self._by_splitting(estimate.value), allowance / each)
+                    cheap = size <= _by_splitting(estimate.value, self._error)
+                    hopeful = cheap and estimate.size_for(WIDEST_WEIGHTED) <= room
                 wanted += [size] * (hopeful and estimate.error > self._error)
             size = int(min(1.1 * max(wanted, default=0), 4 * sample.size, room))
             if size < 1.05 * sample.size:
                 break
-            sample = sample.joined(self._drawn(draw, scores, size - sample.size))
-        for target, estimate in estimates.items():
-            known = self.found.get(target)
-            if estimate.error <= widest and (known is None or estimate.error < known.error):
-                self.found[target] = estimate
+            sample = method.enlarged(size - sample.size)
+        self._left -= method.spent - before
+        for target in targets:
+            self._believed.pop((target, sample.method), None)
+        self._believed |= {(t, sample.method): e for t, e in estimates.items() if e.error <= method.widest}
 
-    def _by_splitting(self, rate: float) -> float:
-        """About how many records splitting would have to score."""
-        return (50 + 4 * math.log(max(rate, RAREST)) ** 2) / self._error**2
+
+def _plain(scores: Scores, rng: np.random.Generator, size: int) -> Sample:
+    return Sample(
+        "plain", size, scores(rng.standard_normal((size, scores.width))), np.ones(size), np.arange(size)
+    )
+
+
+def _reweighted(signal: Scores, rng: np.random.Generator, size: int) -> Sample:
+    """Theorem 8: dF_N = dF_SN / l. A record whose weight meets the cap outweighs any rate on its own."""
+    drawn = _plain(signal, rng, size)
+    weight = np.exp(np.minimum(-drawn.log_lr, 300))
+    return Sample("Theorem 8", size, drawn.log_lr, weight, drawn.family, inverse_weights=True)
+
+
+def _by_splitting(rate: float, error: float) -> float:
+    """About how many records splitting would have to score."""
+    return (50 + 4 * math.log(max(rate, RAREST)) ** 2) / error**2

@@ -168,6 +168,7 @@ def k_equivalence(first: Detector, second: Detector) -> Equivalence:
     """
     from birdsall.derive.detection.equivalence import equivalence
 
-    if first.noise.spec.digest != second.noise.spec.digest:
+    one, other = ((d.noise.derivation.formulas, d.noise.spec.digest) for d in (first, second))
+    if one != other:
         raise ModelError("k-equivalence compares two signals in the same noise, but the noise models differ")
     return equivalence(first.ratio, second.ratio, [symbol.name for symbol in first.noise.spec.observed])

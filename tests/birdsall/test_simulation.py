@@ -88,7 +88,7 @@ def two_sided(n, energy, pfa, method):
 def coins(n, pfa, method):
     heads = np.arange(n + 1)
     laws = stats.binom.pmf(heads, n, 0.3), stats.betabinom.pmf(heads, n, 2, 1)
-    log_lr = np.log(laws[1] / laws[0])
+    log_lr = np.log(laws[1]) - stats.binom.logpmf(heads, n, 0.3)
 
     def tail(law):
         return lambda t, split: law @ np.where(np.abs(log_lr - t) < 1e-7, split, log_lr > t)

@@ -180,7 +180,12 @@ def _covariates(args: argparse.Namespace, detector: Any) -> dict[str, Any] | Non
     if not wanted:
         return None
     chunks: list[Any] = []
-    read_files([args.scene], request_for(args, wanted), lambda chunk: chunks.append(chunk.columns))
+
+    def take(chunk: Any) -> int:
+        chunks.append(chunk.columns)
+        return len(chunk.rows)
+
+    read_files([args.scene], request_for(args, wanted), take)
     if not chunks:
         raise UsageError(f"{args.scene} has no rows")
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,15 @@ from birdsall.numeric.formulas.floats import float_function
 from birdsall.numeric.formulas.program import inputs_of
 from birdsall.numeric.quadrature.plans.charts import Chart
 from birdsall.numeric.quadrature.plans.supplied import Supplied
-from birdsall.numeric.simulation.inversion import Table, refined, whole_numbers
+from birdsall.numeric.simulation.inversion import Table, listed, refined
 from birdsall.numeric.simulation.quantiles import FARTHEST, QUANTILES, Array
 
 Inputs = Mapping[sp.Symbol, Any]
 
 MASS_ERROR = 3e-4  # a table whose mass is further than this from 1 has missed something
-_WINDOWS = (64, 1 << 10, 1 << 14, 1 << 18)  # how many whole numbers to list, in successive tries
+# Ways to list whole numbers, tried in turn. The third has runs that grow, for a tail that falls as a power.
+_RUNS = np.append(np.arange(4096.0), np.geomspace(4096, 2.0**52, 12288).round())
+_LISTS = (np.arange(65.0), np.arange(1025.0), _RUNS, np.arange(2.0**18))
 _BLOCK = 1 << 18  # cells in memory at a time
 _U = sp.Dummy("u", real=True)
 
@@ -42,12 +44,12 @@ def plain_value(expr: sp.Expr, inputs: Inputs) -> Any:
     return float_function([expr], symbols).values(*(inputs[symbol] for symbol in symbols))[0]
 
 
-class Law:
+class Transport:
     """Draws `variables` given other symbols. A density that is not `normalised` is scaled to mass 1.
 
     >>> from birdsall.derive.records import Domain
     >>> x = sp.Symbol("x", positive=True)
-    >>> law = Law(-x, {x: Domain(sp.S.Zero, sp.oo)}, {})
+    >>> law = Transport(-x, {x: Domain(sp.S.Zero, sp.oo)}, {})
     >>> law(np.zeros((1, law.width)), {})[x].round(4)  # the median
     array([0.6931])
     """
@@ -58,7 +60,7 @@ class Law:
         self.variables = tuple(variables)
         self.chains = recipe(log_density, variables, given, QUANTILES, normalised)
         self.width = len(variables) + (len(self.chains) > 1)  # the last deviate picks the part of a mixture
-        self._tables: dict[int, tuple[bytes, Table]] = {}
+        self._tables: dict[tuple[int, int], tuple[bytes, Table]] = {}
 
     @property
     def tabulated(self) -> list[Draw]:
@@ -103,15 +105,16 @@ class Law:
 
     def _from_tables(self, draw: Draw, z: Array, sets: Inputs) -> Array:
         values, waiting = np.empty(z.shape), np.arange(len(z))
-        for cells in _WINDOWS if draw.domain.integer else (256,):
+        for way, cells in enumerate(map(len, _LISTS) if draw.domain.integer else [256]):
             missed = []
             for rows in np.array_split(waiting, math.ceil(len(waiting) * cells / _BLOCK)):
                 inputs = _rows(sets, rows)
-                table = self._table(draw, inputs, cells)
+                table = self._table(draw, inputs, way)
                 found = table.quantile(special.ndtr(z[rows]))
                 whole = np.abs(table.mass.sum(axis=1) - 1) < MASS_ERROR
                 if draw.domain.integer:
                     whole &= table.mass[:, -1] < 1e-18
+                    found = np.floor(found)
                 else:
                     found = plain_value(_charted(draw)[0], {**inputs, _U: found})
                 values[rows] = found
@@ -127,14 +130,14 @@ class Law:
             " have mass 1, so it has a spike too narrow or a tail too long to list"
         )
 
-    def _table(self, draw: Draw, inputs: Inputs, cells: int) -> Table:
-        key = b"".join(np.asarray(value, float).tobytes() for value in (cells, *inputs.values()))
-        if self._tables.get(id(draw), (None,))[0] != key:
-            self._tables[id(draw)] = key, _tabulate(draw, inputs, cells)
-        return self._tables[id(draw)][1]
+    def _table(self, draw: Draw, inputs: Inputs, way: int) -> Table:
+        key = b"".join(np.asarray(value, float).tobytes() for value in inputs.values())
+        if self._tables.get((id(draw), way), (None,))[0] != key:
+            self._tables[id(draw), way] = key, _tabulate(draw, inputs, way)
+        return self._tables[id(draw), way][1]
 
 
-class PointLaw:
+class PointTransport:
     """A prior that is a list of points, drawn by one deviate."""
 
     width, tabulated = 1, ()
@@ -174,7 +177,7 @@ def _charted(draw: Draw) -> tuple[sp.Expr, sp.Expr]:
     return _on_line(draw.variable, draw.domain.low, draw.domain.high, draw.log_kernel)
 
 
-def _tabulate(draw: Draw, inputs: Inputs, cells: int) -> Table:
+def _tabulate(draw: Draw, inputs: Inputs, way: int) -> Table:
     shape = np.broadcast_shapes((1, 1), *map(np.shape, inputs.values()))
     log_mass = np.broadcast_to(plain_value(draw.log_mass, inputs), shape)
 
@@ -185,8 +188,4 @@ def _tabulate(draw: Draw, inputs: Inputs, cells: int) -> Table:
     if not draw.domain.integer:
         return refined(lambda u: log_density(_charted(draw)[1], _U, u))
     low, high = (np.atleast_2d(plain_value(end, inputs)) for end in (draw.domain.low, draw.domain.high))
-    # One value past the end, so that a range that is listed in full ends in a cell with no mass.
-    count = int(min(cells, np.max(high - low) + 2))
-    values = np.where(np.isinf(low), np.minimum(high + 2, count // 2) - count, low) + np.arange(count)
-    logs = log_density(draw.log_kernel, draw.variable, values)
-    return whole_numbers(values, np.where(values <= high, logs, -np.inf))
+    return listed(partial(log_density, draw.log_kernel, draw.variable), low, high, _LISTS[way])

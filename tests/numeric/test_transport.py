@@ -7,9 +7,9 @@ from scipy import stats
 from birdsall.derive.algebra.logs import split_log
 from birdsall.derive.errors import AccuracyError
 from birdsall.derive.language.model import read_spec
-from birdsall.numeric.simulation.law import Law
 from birdsall.numeric.simulation.quantiles import QUANTILES
 from birdsall.numeric.simulation.sample import Level, Sample
+from birdsall.numeric.simulation.transport import Transport
 
 DEVIATES = np.linspace(-5.9, 5.9, 41)
 LINE, POSITIVE = "(-oo, oo)", "(0, oo)"
@@ -18,7 +18,7 @@ SCALES = np.array([[0.7], [3.0]])  # of c, one for each record
 
 def law_of(density, **observed):
     spec = read_spec({"density": density, "observed": observed, "known": {"c": POSITIVE}})
-    law = Law(split_log(spec.density, spec.domains), spec.observed, spec.domains, normalised=True)
+    law = Transport(split_log(spec.density, spec.domains), spec.observed, spec.domains, normalised=True)
     return law, next(iter(spec.known))
 
 
@@ -97,10 +97,18 @@ def test_a_mixture_keeps_its_spike_and_its_point_mass():
             "unknown": {"x": LINE},
         }
     )
-    law = Law(split_log(spec.prior, spec.domains), spec.unknown, {})
+    law = Transport(split_log(spec.prior, spec.domains), spec.unknown, {})
     [x] = law(np.random.default_rng(0).normal(size=(20_000, law.width)), {}).values()
     shares = np.mean(x == 1), np.mean(np.abs(x - 5) < 1e-6), np.mean(x < 0)
     assert shares == pytest.approx([0.2, 0.3, 0.25], abs=0.01)
+
+
+def test_a_power_tail_of_whole_numbers_is_reached():
+    law, _ = law_of("4/(x*(x + 1)*(x + 2))", x="1..oo")
+    deviates = np.array([4.5, 5.5, 6.5])
+    [x] = law(deviates[:, None], {}).values()
+    assert (x % 1 == 0).all()
+    assert 2 / ((x + 1) * (x + 2)) == pytest.approx(stats.norm.sf(deviates), rel=3e-3, abs=0)
 
 
 def test_a_table_that_misses_mass_is_refused():
