@@ -1,9 +1,13 @@
 """A limit on time that stops SymPy wherever it is, in any thread."""
 
+import _thread
 import ctypes
-import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+PATIENCE = 8  # a block that gets no processor is stopped after this many times its limit
+AGAIN = 0.5  # seconds until the next try, in case a bare `except` swallowed the last
 
 
 class TimeUp(BaseException):
@@ -12,28 +16,29 @@ class TimeUp(BaseException):
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    """Raise TimeUp inside the block once `seconds` have passed."""
-    worker = ctypes.c_ulong(threading.get_ident())
-    finished, firing = threading.Event(), threading.Lock()
+    """Raise TimeUp inside the block once it has had `seconds` of processor time.
+
+    Processor time keeps a verdict from depending on how busy the machine is. Limits may nest, so TimeUp can
+    land on any line here; that is why this thread never waits for a lock, as `threading` would have it do.
+    """
+    # Signals reach only the main thread, and Windows has no alarm.
+    interrupt = ctypes.pythonapi.PyThreadState_SetAsyncExc
+    worker, exception = ctypes.c_ulong(_thread.get_ident()), ctypes.py_object(TimeUp)
+    used, started = time.process_time(), time.monotonic()
+    running, gate = [True], _thread.allocate_lock()
+    gate.acquire()
 
     def watch() -> None:
-        wait = min(seconds, threading.TIMEOUT_MAX)
-        while not finished.wait(wait):
-            with firing:
-                if not finished.is_set():
-                    # Signals reach only the main thread, and Windows has no alarm.
-                    ctypes.pythonapi.PyThreadState_SetAsyncExc(worker, ctypes.py_object(TimeUp))
-            wait = 0.5  # again, in case a bare `except` swallowed it
-
-    def stop() -> None:
-        with firing:
-            finished.set()
+        wait = seconds
+        while not gate.acquire(timeout=max(0.001, min(wait, _thread.TIMEOUT_MAX))) and running[0]:
+            wait = min(used + seconds - time.process_time(), started + PATIENCE * seconds - time.monotonic())
+            if wait <= 0 and running[0]:  # no other thread can run between this test and the call
+                interrupt(worker, exception)
+                wait = AGAIN
 
     try:
-        try:
-            threading.Thread(target=watch, daemon=True).start()
-            yield
-        finally:
-            stop()
+        _thread.start_new_thread(watch, ())
+        yield
     finally:
-        stop()  # TimeUp may have landed inside the first call
+        running[0] = False
+        gate.release()

@@ -16,3 +16,13 @@ def test_an_endless_loop_is_stopped_in_any_thread():
         spin()
     with ThreadPoolExecutor(1) as pool, pytest.raises(TimeUp):
         pool.submit(spin).result()
+
+
+def test_limits_nest_and_leave_nothing_behind():
+    for step in range(100):
+        with pytest.raises(TimeUp), time_limit(1e-4 * (step % 20)):
+            while True:
+                with time_limit(5):
+                    sum(range(100))
+    for _ in range(3_000_000):  # a stray TimeUp would land here
+        pass
