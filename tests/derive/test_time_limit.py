@@ -19,10 +19,10 @@ def test_an_endless_loop_is_stopped_in_any_thread():
 
 
 def test_limits_nest_and_leave_nothing_behind():
-    for step in range(100):
-        with pytest.raises(TimeUp), time_limit(1e-4 * (step % 20)):
+    for step in range(30):
+        with pytest.raises(TimeUp), time_limit(1e-4 * step):
             while True:
                 with time_limit(5):
-                    sum(range(100))
+                    sum(range(100_000))
     for _ in range(3_000_000):  # a stray TimeUp would land here
         pass
