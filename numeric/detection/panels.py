@@ -109,7 +109,7 @@ class Tails:
             step = miss / (np.exp(density - below) + np.exp(density - above))
             v = v - step
             if np.all(np.abs(miss) < 1e-7):
-                return v
+                return np.asarray(v, float)
         raise AccuracyError("the threshold on the likelihood ratio did not converge")
 
 
