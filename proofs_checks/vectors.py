@@ -38,7 +38,8 @@ def _candidates(kernel: Kernel) -> Iterator[Vector]:
             # Each model draws the columns that only it has. They take turns to draw those that both have.
             drawn = [side.rows(spread) for side in (sides if attempt % 2 else sides[::-1])]
             rows = [{k: v for row in parts for k, v in row.items()} for parts in zip(*drawn, strict=True)]
-            expected, hyper = {}, {}
+            expected: dict[str, float] = {}
+            hyper: dict[sp.Symbol, float] = {}
             evidences = [side.log_evidence(rows[:-1]) for side in sides]
             for side, evidence in zip(sides, evidences, strict=True):
                 expected[f"log_evidence{side.suffix}"] = float(evidence)

@@ -46,7 +46,8 @@ def operation(op: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """One row of the table as two NumPy functions: value(a, b) and error(r, a, b, ea, eb)."""
     row = OPERATIONS[op]
     values, errors = (", ".join(names[: row.arity]) for names in ("abc", ("ea", "eb", "ec")))
-    return eval(f"(lambda {values}: {row.value}, lambda r, {values}, {errors}: {row.error})", _namespace())
+    value = eval(f"lambda {values}: {row.value}", _namespace())
+    return value, eval(f"lambda r, {values}, {errors}: {row.error}", _namespace())
 
 
 def _rounded(ball: arb) -> tuple[float, float]:

@@ -7,6 +7,7 @@ a rule need not prove its condition. Where `when` fails, its right side is undef
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import permutations
+from typing import Any
 
 import sympy as sp
 from sympy import besseli, besselk, erf, erfc, exp, gamma, log, lowergamma, uppergamma
@@ -96,7 +97,7 @@ def _terms(expr: sp.Expr) -> set[sp.Expr]:
 
 def _nearest_pair(argument: Argument, expr: sp.Expr) -> Binding | None:
     """Of the terms p*f(v + d) and q*f(v) of a sum that would cancel for small d, those of simplest d."""
-    found = []
+    found: list[tuple[Any, ...]] = []
     for high, low in permutations(list(_multiples(argument, expr))[:_MOST_PAIRED], 2):
         step = high[2] - low[2]
         shared = {term for term in _terms(high[2]) & _terms(low[2]) if not term.is_number}

@@ -12,7 +12,7 @@ from scipy import special
 def stirling(x: Any) -> Any:
     """lgamma(x) less (x - 1/2) ln x - x + ln(2 pi)/2."""
     small, large = np.where(x < 10, x, 1.0), np.where(x < 10, 10.0, x)
-    series = 0.0
+    series: Any = 0.0
     for term in (1 / 156, -691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12):
         series = series / large / large + term
     direct = special.gammaln(small) - (small - 0.5) * np.log(small) + small - 0.9189385332046728
@@ -22,7 +22,7 @@ def stirling(x: Any) -> Any:
 def logerfc(x: Any) -> Any:
     """ln erfc(x)."""
     near, far = np.where(x < 20, x, 0.0), np.where(x < 20, 20.0, x)
-    series = 1.0
+    series: Any = 1.0
     for k in range(10, 0, -1):
         series = 1 - series * (k - 0.5) / far / far
     tail = np.log(series / far) - far * far - 0.5723649429247001
