@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import sympy as sp
 
+from birdsall.derive.algebra import rational
 from birdsall.derive.algebra.signs import decide, sign_of
 from birdsall.derive.nodes import Indicator, LogSumExp, Statistic
 from birdsall.derive.records import Domains
@@ -109,7 +110,7 @@ def _as_product(expr: sp.Expr) -> sp.Expr | None:
     product = sp.factor_terms(sp.together(expr)) if size <= 5 * MOST_TO_FACTOR else expr
     if size <= MOST_TO_FACTOR and not any(map(_is_steep, expr.atoms(sp.Pow))):
         # `factor` multiplies squares out, which is worth it only if it finds more factors.
-        product = max(product, sp.factor(expr), key=_number_of_factors)
+        product = max(product, rational.factor(expr), key=_number_of_factors)
     return None if product.is_Add else product
 
 

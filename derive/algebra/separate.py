@@ -6,6 +6,7 @@ from collections.abc import Collection
 import sympy as sp
 
 from birdsall.derive.algebra.logs import log_abs, split_log
+from birdsall.derive.algebra.rational import cancel
 from birdsall.derive.algebra.signs import is_nonnegative, sign_of
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes.nodes import Node
@@ -97,7 +98,7 @@ class _Separator:
         first = next(iter(terms.values()), sp.S.One)
         if first.is_number or sp.count_ops(expr) > 60:
             return None
-        ratios = {key: sp.cancel(value / first) for key, value in terms.items()}
+        ratios = {key: cancel(value / first) for key, value in terms.items()}
         return (joined(ratios), first) if all(ratio.is_number for ratio in ratios.values()) else None
 
     def power(self, base: sp.Expr, exponent: sp.Expr) -> Terms:

@@ -55,9 +55,9 @@ def _in_arrays(
 
     for left, right in equations:
         present = [symbol for symbol in unknowns if left.has(symbol)]
-        if len(present) == 1 and not left.is_commutative:
-            if (value := solved_array(left - right, present[0], solve_scalar)) is not None:
-                yield [(present[0], value)]
+        is_ready = len(present) == 1 and not left.is_commutative
+        if is_ready and (value := solved_array(left - right, present[0], solve_scalar)) is not None:
+            yield [(present[0], value)]
 
 
 def _quotient(top: sp.Expr, bottom: sp.Expr) -> sp.Expr:

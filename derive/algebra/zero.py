@@ -3,6 +3,7 @@
 import sympy as sp
 
 from birdsall.derive.algebra.logs import by_logs, log_gamma, split_log, unlog
+from birdsall.derive.algebra.rational import cancel
 from birdsall.derive.algebra.signs import decide, is_nonnegative, is_positive, sign_of
 from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp
 from birdsall.derive.records import Domains
@@ -67,7 +68,7 @@ def _lowest_terms(expr: sp.Expr) -> sp.Expr:
         top = _expanded(sp.together(top).as_numer_denom()[0]) and top  # roots, once squared, may cancel
     if top == 0 or bottom.is_Number:
         return top / bottom
-    return sp.cancel(top / bottom)
+    return cancel(top / bottom)
 
 
 def _expanded(expr: sp.Expr) -> sp.Expr:

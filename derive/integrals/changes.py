@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from birdsall.derive.algebra.logs import resplit, split_log
+from birdsall.derive.algebra.rational import cancel
 from birdsall.derive.algebra.separate import Terms, joined, separate
 from birdsall.derive.algebra.signs import is_nonnegative, is_positive, signed_symbol
 from birdsall.derive.records import Domain, Domains
@@ -54,7 +55,7 @@ def _image(forward: sp.Expr, variable: sp.Symbol, end: sp.Expr, unbounded: sp.Ex
     value = sp.S(forward.xreplace({variable: end}))
     if value.has(sp.oo, -sp.oo, sp.zoo, sp.nan):
         return unbounded
-    return sp.cancel(value) if value.is_Mul or value.is_Add else value
+    return cancel(value) if value.is_Mul or value.is_Add else value
 
 
 def _strict_sign(expr: sp.Expr, domains: Domains) -> int:
@@ -89,7 +90,7 @@ def _bends(problem: Problem, inside: list[sp.Expr]) -> Iterator[Change]:
     x, domains = problem.variable, problem.domains
     positive = is_nonnegative(x, domains)
     for node in inside:
-        rate = sp.cancel(node.args[0] / x) if isinstance(node, sp.exp) else x
+        rate = cancel(node.args[0] / x) if isinstance(node, sp.exp) else x
         if not rate.has(x) and (sign := _strict_sign(rate, domains)):
             yield node, sp.log(NEW) / rate, sign > 0
         power = node.exp if node.is_Pow and node.base == x and positive else x

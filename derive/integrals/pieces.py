@@ -7,6 +7,7 @@ from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
 from birdsall.derive.algebra.logs import resplit
+from birdsall.derive.algebra.rational import cancel
 from birdsall.derive.algebra.separate import Terms, joined, separate
 from birdsall.derive.algebra.signs import decide, is_positive
 from birdsall.derive.nodes import Indicator, LogSumExp
@@ -93,7 +94,7 @@ def halves(
     for gap in sorted(gaps, key=sp.default_sort_key):
         line = separate(gap, [variable], domains)
         if set(line) - {1} == {variable}:
-            root = sp.cancel(-line.get(sp.S.One, sp.S.Zero) / line[variable])
+            root = cancel(-line.get(sp.S.One, sp.S.Zero) / line[variable])
             sides = (root - domain.low, domain.high - root)
             if all(side == sp.oo or is_positive(side, domains) for side in sides):
                 return Domain(domain.low, root), Domain(root, domain.high)

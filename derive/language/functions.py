@@ -10,6 +10,7 @@ MOST_BITS = 200_000  # of an exact number
 LARGEST_FACTORIAL = 10_000  # and so of a literal argument of gamma, beta or binomial
 LARGEST_ORDER = 100  # of a literal order of zeta or an incomplete gamma, which SymPy writes out in full
 
+_LARGEST_ARGUMENT = 1e300  # of exp or a wave, which need as many digits as their argument has
 _ADVICE = "declare it as a known constant and give it under `values`"
 
 
@@ -36,13 +37,10 @@ def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
 
 def _exp(exponent: sp.Expr) -> sp.Expr:
     for term in sp.Add.make_args(exponent):
-        # SymPy turns exp(c*log(b)) into b**c, and takes e to as many digits as a number's size needs.
-        if (term.has(sp.log) or term.is_number) and _largest_literal(term) * _bits(term) > MOST_BITS**2:
-            raise ValueError(f"an exponent is too large; {_ADVICE}")
         logs = [factor for factor in sp.Mul.make_args(term) if isinstance(factor, sp.log)]
-        if len(logs) == 1:
+        if len(logs) == 1:  # SymPy turns exp(c*log(b)) into b**c
             power(logs[0].args[0], term / logs[0])
-        if term.is_number and term.is_finite and abs(term) > MOST_BITS:
+        if term.is_number and term.is_finite and abs(term) > _LARGEST_ARGUMENT:
             raise ValueError(f"an exponent is too large; {_ADVICE}")
     return sp.exp(exponent)
 
@@ -86,11 +84,11 @@ def _logic(link: type) -> Callable[..., Boolean]:
     return call
 
 
-_ANY, _ANGLE = float("inf"), 1e300
+_ANY = float("inf")
 _WAVES = "sin cos tan cot sec csc asin acos atan floor ceiling"
 _PLAIN = "Abs sign sinh cosh tanh coth sech csch asinh acosh atanh erf erfc DiracDelta"
 _TABLE: dict[str, tuple[Callable[..., Any], tuple[int, ...], float]] = {
-    **{name: (getattr(sp, name), (1,), _ANGLE) for name in _WAVES.split()},
+    **{name: (getattr(sp, name), (1,), _LARGEST_ARGUMENT) for name in _WAVES.split()},
     **{name: (getattr(sp, name), (1,), _ANY) for name in _PLAIN.split()},
     **{name: (getattr(sp, name), (1,), LARGEST_FACTORIAL) for name in ("factorial", "gamma", "loggamma")},
     **{

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from birdsall.derive.algebra.logs import resplit, tidy
+from birdsall.derive.algebra.rational import cancel
 from birdsall.derive.algebra.separate import joined, separate
 from birdsall.derive.algebra.signs import is_nonnegative, is_positive, signed_symbol
 from birdsall.derive.integrals.integrate import innermost
@@ -81,7 +82,7 @@ def _taken_out(progress: _Progress, match: Match, domains: Domains, taken: set[s
     for parameter, value in match.parameters.items():
         parameters[parameter] = sp.S.Zero
         domain = rule.parameters[parameter][1]
-        for function, coefficient in separate(sp.cancel(value.xreplace(solved)), outer, domains).items():
+        for function, coefficient in separate(cancel(value.xreplace(solved)), outer, domains).items():
             coefficient = coefficient.xreplace(solved)
             free = [c for c in progress.gains if coefficient.has(c)]
             if free:
@@ -93,7 +94,7 @@ def _taken_out(progress: _Progress, match: Match, domains: Domains, taken: set[s
                     line = separate(coefficient, free[:1], domains)
                     if set(line) - {1} != {free[0]}:
                         return None
-                    root = sp.cancel((symbol - line.get(sp.S.One, 0)) / line[free[0]])
+                    root = cancel((symbol - line.get(sp.S.One, 0)) / line[free[0]])
                     solved = {c: item.xreplace({free[0]: root}) for c, item in solved.items()} | {
                         free[0]: root
                     }
@@ -156,7 +157,7 @@ def _squared(
     logs, plain = sp.S.Zero, sp.S.Zero
     for term in sp.Add.make_args(tidy(free)):
         logs, plain = (logs + term, plain) if term.has(sp.Function) else (logs, plain + term)
-    return square + joined({phi: sp.cancel(c) for phi, c in terms.items()}) + logs + sp.cancel(plain)
+    return square + joined({phi: cancel(c) for phi, c in terms.items()}) + logs + cancel(plain)
 
 
 def _called(match: Match, unknown: sp.Symbol) -> str:

@@ -10,6 +10,7 @@ from birdsall.derive.nodes import Statistic
 from birdsall.derive.pipeline import derive
 from birdsall.derive.printing import text
 from birdsall.derive.stages.ratio import likelihood_ratio
+from birdsall.derive.time_limit import time_limit
 
 P, R, UNIT = "(0, oo)", "(-oo, oo)", "(0, 1)"
 
@@ -109,6 +110,13 @@ def test_the_update_reads_as_in_a_textbook():
 def test_made_up_names_avoid_the_users():
     derivation = model("Gamma(shape=n, rate=t*a)", P, P, known={"n": P, "a": P})
     assert updates(derivation) == {"a2_T": "a2 + n*T", "b_T": "b + a*Σx"}
+
+
+@pytest.mark.parametrize("scale", ["w", "0.001"])
+def test_a_large_literal_in_an_exponent_is_no_polynomial_degree(scale):
+    prior = f"Logistic(location=5000, scale={scale})"
+    with time_limit(20):
+        assert model("Normal(mean=t, sd=1)", R, R, prior, {"w": P}).verdict == "reweighted"
 
 
 def test_a_mismatch_names_the_term():
