@@ -29,6 +29,11 @@ _SAMPLE = 32  # records tried first, to see whether a tier is worth a whole pass
 _CHUNK = 2**20  # rows whose totals are held at a time
 
 
+def _sample(records: int) -> Array:
+    """Four runs of neighbours: each new page of the output that is touched here is cleared by one thread."""
+    return (records * np.arange(1, 8, 2)[:, None] // 8 + np.arange(_SAMPLE // 4)).ravel()
+
+
 @dataclass(frozen=True)
 class Batch:
     """Columns of the shape (record, step), with a place for each result."""
@@ -52,7 +57,7 @@ class Batch:
                 continue  # following the changes was already the better use of float64
             run = self._runner(statistics, formula, tier, records if waiting is None else waiting[-1] + 1)
             sampled = waiting is None and tier is not FULL and records >= 32 * _SAMPLE
-            if sampled and len(run(np.linspace(0, records - 1, _SAMPLE).astype(np.int64))) > 0.6 * _SAMPLE:
+            if sampled and len(run(_sample(records))) > 0.6 * _SAMPLE:
                 continue
             waiting = run(waiting)
             if not len(waiting):
