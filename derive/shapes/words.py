@@ -106,11 +106,11 @@ def words(a: sp.Expr) -> Sum:
         return {turned(w, flip, bar): conjugate(c) if bar else c for w, c in words(a.args[0]).items()}
     if isinstance(a, nodes.Inverse):
         scale, letters = _square_factors(a.args[0])
-        factors = (
-            words(x.expr) if x.base.is_Add and not x.inverted else {(x,): sp.S.One} for x in inverted(letters)
-        )
-        start: Sum = {(): 1 / scale}
-        return reduce(_product, factors, start)
+        result: Sum = {(): 1 / scale}
+        for letter in inverted(letters):
+            is_sum = letter.base.is_Add and not letter.inverted
+            result = _product(result, words(letter.expr) if is_sum else {(letter,): sp.S.One})
+        return result
     if isinstance(a, nodes.Each):
         pieces = ((nodes.Each(f, *a.args[1:]), scale) for f, scale in _monomials(a.args[0]))
         return collected(

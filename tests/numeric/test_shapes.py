@@ -35,7 +35,7 @@ def test_slices_enclose_the_gram_matrix_at_any_scale(seed):
     assert_encloses(grams.gram([columns[:, :3], columns[:, 3:]]), columns, 1e-50)
 
 
-@pytest.mark.parametrize(("rows", "width"), [(1, 1), (67, 5), (1000, 9), (17000, 3)])
+@pytest.mark.parametrize(("rows", "width"), [(1, 1), (67, 5), (1000, 9), (33000, 2)])
 def test_the_compiled_pass_encloses_the_gram_matrix(monkeypatch, rows, width):
     monkeypatch.setattr(grams, "WORTH_COMPILING", 0)
     monkeypatch.setattr(grams, "_sliced", None)  # it must not fall back

@@ -1,7 +1,7 @@
 """Gram matrices ZᵀZ, as balls that contain the exact sums over the rows.
 
-Large jobs take one compiled pass, good to 26 digits. Small jobs, and data so collinear or so far from zero
-that 26 digits might not do, are cut into slices of 20 bits, whose products BLAS adds without rounding.
+Large jobs take one compiled pass, good to 25 digits. Small jobs, and data so collinear or so far from zero
+that 25 digits might not do, are cut into slices of 20 bits, whose products BLAS adds without rounding.
 """
 
 from __future__ import annotations

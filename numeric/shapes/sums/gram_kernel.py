@@ -25,11 +25,11 @@ Table = tuple[ir.Value, ir.Value]  # the address of rows of doubles, and their l
 
 LANES = 4  # a tile of 4 x 4 sums and their errors fills the registers
 BLOCK = 64  # rows; with 50 columns they fit the first cache
-TASK = 256 * BLOCK  # fixed, so that the result does not depend on the number of threads
+TASK = 512 * BLOCK  # fixed, so that the result does not depend on the number of threads
 AHEAD = 5  # cache lines that each tile asks for
-# In units of u² |x| |y|, with u = 2**-53: a block's errors, each under 5.1 u, are summed with an error of
-# 65 * 64 * 5.1, and the 256 blocks of a task with 2 * 256 * (256 + 64 * 5.1). Together that is under 2**19.
-RELATIVE_ERROR = 2.0**-87
+# In units of u² |x| |y|, with u = 2**-53: a block's errors, each under 11 u, are summed with an error of
+# 65 * 64 * 11, and the 512 blocks of a task with 2 * 512 * (512 + 64 * 11). Together that is under 2**21.
+RELATIVE_ERROR = 2.0**-85
 
 _WORD, _INDEX, _VECTOR = ir.IntType(64), ir.IntType(32), ir.VectorType(ir.DoubleType(), LANES)
 
