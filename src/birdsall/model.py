@@ -23,12 +23,12 @@ from birdsall.derive.records import Factorisation, Family, Formulas, Spec, Step,
 from birdsall.derive.shapes.declarations import plain_value
 from birdsall.derive.stages.discover import natural_family
 from birdsall.derive.time_limit import TimeUp, time_limit
+from birdsall.listing import CATALOGUE
 
 if TYPE_CHECKING:
     from birdsall.posterior import Posterior
     from birdsall.proofs_checks.check import Report
 
-CATALOGUE = Path(__file__).with_name("catalogue")
 LARGEST_FILE = 1 << 26  # bytes; room for a prior's matrix in dimension 1000
 
 
@@ -137,8 +137,16 @@ class Model:
         source = self.spec.source
         return self._with({"values": {**source.get("values", {}), **(values or {}), **more}})
 
-    def with_prior(self, **keys: Any) -> Model:
-        """The same density with another prior: one prior key, and perhaps `hyper`, `values` and `unknown`."""
+    def with_prior(self, prior: Any = None, **keys: Any) -> Model:
+        """The same density with another prior: one prior key, and perhaps `hyper`, `values` and `unknown`.
+
+        `prior` may also be a frozen scipy.stats distribution, a log-density function or `Points`.
+        """
+        if not (prior is None or isinstance(prior, (str, sp.Basic, int, float))):
+            from birdsall.secondary.priors import with_prior
+
+            return with_prior(self, prior, **keys)
+        keys["prior"] = prior
         for key in keys.keys() - {*PRIOR_KEYS, "hyper", "values", "unknown"}:
             raise ModelError(
                 f"a new prior takes the keys {', '.join(PRIOR_KEYS)}, hyper, values and unknown, not {key!r}"
