@@ -32,7 +32,7 @@ class Equivalence:
 
 
 def equivalence(first: Ratio, second: Ratio, observed: Collection[str]) -> Equivalence:
-    """The verdict at the models' values, for every record length and all covariates that are not degenerate."""
+    """The verdict at the models' values, for any record length and any covariates that carry a signal."""
     try:
         with time_limit(SECONDS):
             ones, others = (list(_rising(ratio, observed)) for ratio in (first, second))

@@ -1,6 +1,7 @@
 """A value of the unknowns at which an increment leaves their density unchanged (the 1968 report's Fig. 3)."""
 
 from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -14,7 +15,7 @@ _TRIES = 16
 
 
 def crossings(
-    gap: Callable[[Mapping[sp.Symbol, Array]], Array], points: Mapping[sp.Symbol, Array]
+    gap: Callable[[Mapping[sp.Symbol, Any]], Any], points: Mapping[sp.Symbol, Array]
 ) -> Iterator[Point]:
     """Candidates for a root of `gap`: between points where it has opposite signs, then where it is least.
 

@@ -22,7 +22,7 @@ LARGEST = 6  # dimension; the determinants are written out in full
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """`inputs` holds the constants, the covariates and any fixed unknowns. The other unknowns are to be drawn."""
+    """`inputs` holds the constants, the covariates and any fixed unknowns. The others are drawn."""
 
     spec: Spec
     log_prior: sp.Expr

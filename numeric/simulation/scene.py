@@ -40,7 +40,7 @@ class Derived(Protocol):
 
 
 class Scene:
-    """`models` are by label. A name in `truth` is either "label.name", or bare for every model that has it."""
+    """`models` are by label. A name in `truth` is either "label.name", or bare for each that has it."""
 
     def __init__(
         self,

@@ -14,7 +14,7 @@ from birdsall.numeric.simulation.scores import Scores
 from birdsall.numeric.simulation.splitting import RAREST, Ladder, Target, climb, split
 from birdsall.numeric.simulation.tilting import FEWEST_ROWS, Tilt
 
-# Relative standard errors. Unequal weights hide their own spread until the effective sample size is about 100.
+# Relative standard errors. Unequal weights hide their own spread below an effective size of about 100.
 WIDEST, WIDEST_WEIGHTED = 0.25, 0.1
 _BATCH = 1 << 21  # deviates in memory at a time
 _PILOT = 1 << 23  # deviates in a pilot run, which cannot be done in batches

@@ -1,4 +1,4 @@
-"""A density as a function of standard normal deviates, so that one can steer the draws towards rare events."""
+"""A density as a function of standard normal deviates, so that draws can be steered to rare events."""
 
 from __future__ import annotations
 
@@ -126,8 +126,8 @@ class Transport:
                 return values
         place = ", ".join(f"{s} = {np.ravel(value)[0]:.6g}" for s, value in _rows(sets, waiting[:1]).items())
         raise AccuracyError(
-            f"{draw.variable} cannot be simulated{' at ' * bool(place)}{place}: a table of its density does not"
-            " have mass 1, so it has a spike too narrow or a tail too long to list"
+            f"{draw.variable} cannot be simulated{' at ' * bool(place)}{place}: a table of its density"
+            " does not have mass 1, so it has a spike too narrow or a tail too long to list"
         )
 
     def _table(self, draw: Draw, inputs: Inputs, way: int) -> Table:

@@ -109,7 +109,7 @@ class FixedReference(_Receiver):
         }
 
     def _value(self, formula: sp.Expr) -> float:
-        inputs = {}
+        inputs: dict[sp.Symbol, Any] = {}
         for label, side in _sides(self.record).items():
             own = side.inputs | self._reference[label]
             if not evaluate(Indicator(side.formulas.proper_when), own):
@@ -227,7 +227,7 @@ class ThreePart(_Receiver):
         return self.record.log_lr
 
     def with_priors(self, signal: Any = None, noise: Any = None) -> ThreePart:
-        """A receiver that has seen the same data, under priors in any form that `Posterior.with_prior` takes."""
+        """A receiver that has seen the same data, under priors as `Posterior.with_prior` takes them."""
         other = copy(self)
         other.record = self.record.with_priors(signal, noise)
         return other

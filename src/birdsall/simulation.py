@@ -134,7 +134,7 @@ def roc(
     A point that was asked for and that the sample cannot support raises AccuracyError. The settings are:
 
     - `covariates`: a mapping or data frame, the same in every record. Its length serves for `n`.
-    - `truth`: true values for unknowns or known constants, as "rate" or "noise.rate". The detector is not told.
+    - `truth`: true values for unknowns or known constants, as "rate" or "noise.rate".
     - `seed` (0), `confidence` (0.95), and `error` (0.05): the relative standard error to aim for.
     - `effort` (1): a multiple of the most work that will be spent on it.
     """
@@ -180,9 +180,9 @@ def rate(
         raise ModelError(f'under must be "signal" or "noise", not {under!r}')
     trial, level = _Trial(detector, n, **settings), _level(threshold)
     found = trial.tails(under, [level])[level]
-    if found.error > WIDEST:
-        raise _unsupported([level])
     low, high = found.interval(trial.confidence)
+    if found.error > WIDEST:
+        raise _unsupported([level], f" (it is below {high:.2g})")
     return Rate(found.value, low, high, found.error, found.effective_size, found.sample.method)
 
 
@@ -195,7 +195,7 @@ def records(
     truth: Mapping[str, Any] | None = None,
     seed: int = 0,
 ) -> dict[str, NDArray[Any]]:
-    """`count` records of `n` rows, ready for a detector. Each has its own unknowns, unless `truth` fixes them."""
+    """`count` records of `n` rows, ready for a detector. Each draws the unknowns not in `truth`."""
     scene = Scene({"": model}, n, covariates, truth)
     source, rng = scene.source(""), np.random.default_rng(require_whole("seed", seed, 0))
     count = require_whole("count", count, 1, _MOST_VALUES // source.width)
@@ -208,11 +208,11 @@ def _level(given: Any) -> Level:
     return Level(float(threshold.log_beta), float(threshold.split))
 
 
-def _unsupported(targets: list[Target]) -> AccuracyError:
+def _unsupported(targets: list[Target], bound: str = "") -> AccuracyError:
     names = (f"ln l = {t.log_beta:.6g}" if isinstance(t, Level) else f"Pfa = {t:g}" for t in targets)
     return AccuracyError(
         f"the simulation cannot support {', '.join(names)}: too few records pass to fix the rate within"
-        f" {WIDEST:.0%}. It may lie beyond the largest ln l, or below {RAREST:g}; if not, raise the effort"
+        f" {WIDEST:.0%}{bound}. It may lie beyond the largest ln l, or below {RAREST:g}; if not, raise the effort"
     )
 
 

@@ -97,7 +97,7 @@ def coins(n, pfa, method):
 
 
 def gamma_shapes(n, pfa, method):
-    """Eq. B.14, by inverting the moment function. Under noise x/S is uniform on the simplex, whatever S is."""
+    """Eq. B.14, by inverting the moment function. Under noise x/S is uniform on the simplex."""
     total = np.exp(np.linspace(-8, 22, 1501)) * n
     log_weights = stats.betaprime.logpdf(total, n, 3, scale=2) + np.log(total * 0.02)
     rest = n * np.log(total) + (n + 3) * np.log(2 + total) - (2 * n + 2.5) * np.log(1.5 + total)
@@ -317,7 +317,7 @@ def test_what_cannot_be_simulated_is_refused_with_its_cause(detector, settings, 
 
 
 def test_a_vector_of_coefficients_gives_the_chi_squared_curve():
-    # With orthogonal columns of energy 3 and a unit prior, ln l = 3/8 of a chi-square on 2 degrees, less ln 4.
+    # The columns are orthogonal, of energy 3: ln l is 3/8 of a chi-square on 2 degrees, less ln 4.
     signal = Model(
         density="exp(-(x - s @ b)**2/2)/sqrt(2*pi)",
         prior="exp(-b.T @ b/2)/(2*pi)",

@@ -111,7 +111,7 @@ def _exact(args: argparse.Namespace) -> tuple[list[Row], dict[str, Any]]:
         "n": args.n,
         "m": args.m,
         "snr": args.snr,
-        "d": args.d or args.db and signals.from_db(args.db).tolist(),
+        "d": args.d or args.db and [signals.from_db(db) for db in args.db],
     }
     *counts, strength = names = [field.name for field in dataclasses.fields(kind)]
     needed = counts if args.pd else names
