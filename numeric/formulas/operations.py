@@ -121,7 +121,9 @@ OPERATIONS = {
     "digamma": Operation(
         1, "digamma(a)", "ea / least(a, ea) * (1 + 1 / least(a, ea))", "32 * U * (fabs(r) + 1)"
     ),
-    "zeta": Operation(2, "zeta(a, b)", f"scaled(r, {_ZETA})", "(64 + 4 * a) * U * fabs(r) + TINY"),
+    "zeta": Operation(
+        2, "zeta(a, b)", f"scaled(r, {_ZETA})", "(64 + 4 * a) * U * fabs(r) + TINY * (64 + 2 * b / (a - 1))"
+    ),
     "erf": Operation(1, "erf(a)", "1.13 * ea", _ulps(16)),
     "logerfc": Operation(1, "logerfc(a)", "ea * (2 * maximum(a + ea, 0.0) + 1.5)", "16 * U * (fabs(r) + 1)"),
     "logi0e": Operation(1, "logi0e(a)", "ea / maximum(least(fabs(a), ea), 1.0)", "16 * U * (fabs(r) + 2)"),

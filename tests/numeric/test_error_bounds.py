@@ -148,7 +148,7 @@ def test_bound_holds_in_c(op, in_c):
 @pytest.mark.parametrize("op", OPERATIONS)
 def test_bound_holds_on_many_points_in_every_language(op, in_c, in_jax):
     for run in (in_numpy, in_jax) if op in c.LACKS else (in_numpy, in_jax, in_c):
-        assert failures(op, run, 1500)[:3] == [], run.__qualname__
+        assert failures(op, run, 6000)[:3] == [], run.__qualname__
 
 
 @pytest.mark.parametrize("fault", [{"rounding": "0.0"}, {"spread": "0.5 * ea / a"}])

@@ -63,7 +63,6 @@ JAX = Dialect(
         "loggamma": "32 * U * (fabs(r) + 2)",
         "stirling": "where(a < 10, 512 * U, 0.0)",
         "logupper": "where(b < 1, 4096 * U / a, 0.0)",
-        "zeta": "where(b > 1e15, 1e308, 0.0)",
     },
 )
 

@@ -166,8 +166,12 @@ static double logkve(double order, double x)
     double sum = 0.5 * exp(-peak);
     if (!(x > 0 && reach < 700))
         return NAN;
-    for (double t = step; t < reach; t += step)
-        sum += 0.5 * exp(order * t - 2 * x * pow(sinh(t / 2), 2) - peak) * (1 + exp(-2 * order * t));
+    for (double start = 0; start < reach; start += 64 * step) {
+        double block = 0.0; /* summed apart, so that rounding does not build up */
+        for (double t = start + step; t <= start + 64 * step; t += step)
+            block += exp(order * t - 2 * x * pow(sinh(t / 2), 2) - peak) * (1 + exp(-2 * order * t));
+        sum += block / 2;
+    }
     return peak + log(step * sum);
 }
 
