@@ -135,6 +135,31 @@ def test_states_merge_and_take_a_new_prior_with_no_data(run, result, tmp_path):
     assert found["log_lr"] == close(log_evidence(X, shape=2) - math.log(area))
 
 
+def test_groups_resume_from_a_folder_of_states(run, result, tmp_path):
+    (first := tmp_path / "1.csv").write_text("g,x\n../a,1\nb%2F,2\n../a,3\n")
+    (second := tmp_path / "2.csv").write_text("g,x\nc,4\n../a,5\n")
+    groups = {"../a": [1, 3, 5], "b%2F": [2], "c": [4]}
+    run("detect", SIGNAL, NOISE, first, "--by", "g", "--save", tmp_path / "one")
+    resumed = ["--by", "g", "--resume", tmp_path / "one"]
+    found = result("detect", SIGNAL, NOISE, second, *resumed)["groups"]
+    assert {g["group"]: g["log_lr"] for g in found} == close({g: log_lr(x) for g, x in groups.items()})
+    run("fit", NOISE, second, "--by", "g", "--save", tmp_path / "two")
+    found = result("fit", NOISE, *resumed, "--resume", tmp_path / "two")["groups"]
+    assert {g["group"]: g["log_evidence"] for g in found} == close(
+        {g: log_evidence(x, 3, 2) for g, x in groups.items()}
+    )
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["1.csv", "2.csv", "one", "two"]
+
+
+def test_the_text_names_coefficients_and_the_favoured_model(run):
+    out = run("fit", "linear-regression", MACHINES, "--column", "y=hours", "--column", "x=1,load").out
+    assert "beta[intercept]" in out and "beta[load]" in out
+    odds = (
+        f"the noise (appendix-b-noise) over the signal (appendix-b-signal) by {math.exp(-log_lr(X)):.4g} to 1"
+    )
+    assert odds in run("detect", SIGNAL, NOISE, LIFETIMES).out
+
+
 def test_a_summary_gives_what_it_determines(run, result):
     summary = ["--summary", "n=40", "--summary", f"mean={X.mean()}"]
     assert result("fit", A, *summary)["log_evidence"] == close(log_evidence(X))
@@ -184,6 +209,13 @@ def test_a_false_alarm_rate_gives_the_threshold(result):
     ("argv", "words"),
     [
         (["fit", A], "name a DATA file"),
+        (["detect", SIGNAL, LIFETIMES], "after the models"),
+        (["fitt", A], "did you mean fit?"),
+        (["fit", A, LIFETIMES, "--intervl", 0.9], "did you mean --interval?"),
+        (["fit", A, LIFETIMES, "--save", "absent/a.state"], "there is no folder absent"),
+        (["fit", A, "--resume", EXAMPLES], "goes with --by"),
+        (["fit", A, MACHINES, "--by", "machine", "--save", EXAMPLES], "exists"),
+        (["detect", "weibull", NOISE, LIFETIMES, "--sweep", "k=1,2"], "use --set"),
         (["fit", A, "absent.csv"], "absent.csv: No such file"),
         (["fit", "absent.toml", LIFETIMES], "no such model file"),
         (["fit", A, MACHINES, "--column", "x=huors"], "did you mean 'hours'?"),
@@ -208,9 +240,10 @@ def test_the_models_complaint_has_the_files_row_and_column(run, tmp_path):
     assert err == f"birdsall: {path}: row 7, column 'Hours': -3.0 is outside the domain (0, oo)\n"
 
 
-def test_a_gap_in_a_bare_column_is_not_passed_over_silently(run, tmp_path):
+def test_a_gap_in_a_bare_column_is_passed_over_only_on_request(run, result, tmp_path):
     (path := tmp_path / "gap.csv").write_text("x\n1\n\n2\n\n\n")
-    assert run("fit", A, path).err.endswith("row 3, column 'x': no value; the row was skipped\n")
+    assert "row 3, column 'x': the value is missing" in run("fit", A, path, status=2).err
+    assert result("fit", A, path, "--skip-blank")["log_evidence"] == close(log_evidence([1, 2]))
 
 
 @pytest.mark.parametrize(("error", "status"), [(AccuracyError("too wide"), 3), (KeyboardInterrupt(), 130)])

@@ -199,12 +199,25 @@ def test_vectors_matrices_labels_and_complex_numbers(path):
     assert read(archive, saved(np.savez, x=[[1, 2]], y=[3]), Wanted("x", axes=1), Wanted("y"))["y"] == [3]
 
 
-def test_empty_rows_in_a_lone_column_are_counted(path):
-    for contents, gaps in (("x\n\n1\n\n2\n\n", (2, 2)), (workbook(a=[["x"], [1], [" "]]), (1, 3))):
-        path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
-        with DataFile(str(path), Request((X,))) as file:
-            list(file)
-            assert file.gaps == gaps
+@pytest.mark.parametrize(
+    ("contents", "row"),
+    [
+        ("x\n\n1\n2\n", 2),
+        ("\n1\n# a note\n\n2\n\n", 4),
+        ("x\n" + "1\n" * 50_000 + "\n2\n", 50_002),
+        (workbook(a=[["x"], [1], [2], [" "]]), 4),
+    ],
+    ids=["first", "bare", "large", "sheet"],
+)
+def test_a_blank_row_in_a_lone_column_needs_consent(path, contents, row):
+    with pytest.raises(DataError, match=f"row {row}, column '.+': the value is missing; .* --skip-blank"):
+        read(path, contents)
+    assert read(path, skip_blank=True)["x"][-2:] == [1, 2]
+
+
+def test_blank_lines_around_a_lone_column_and_comments_in_it_are_not_gaps(path):
+    assert read(path, "\n\n1\n# a note\n2\n\n \n")["x"] == [1, 2]
+    assert len(read(path, "x\n" + "1\n" * 50_000 + "\n\n")["x"]) == 50_000
 
 
 def test_groups_keep_their_order_and_their_rows(path):

@@ -5,13 +5,16 @@ imported to print the help, so they import SymPy, NumPy and the rest of birdsall
 """
 
 import argparse
+import difflib
 import gc
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pkgutil import iter_modules
+from typing import NoReturn
 
 from birdsall.derive.errors import AccuracyError, BirdsallError
 
@@ -67,8 +70,21 @@ def _complain(message: str, status: int) -> int:
     return status
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """One line, without the screenful of usage that would bury it."""
+        hint = f"see {self.prog} --help"
+        if typed := re.search(
+            r"unrecognized arguments:.*? (--[\w-]+)|COMMAND: invalid choice: '(\w+)", message
+        ):
+            known = re.findall(r"--[\w-]+" if typed[1] else r"(?m)(?<=^    )[a-z]+", self.format_help())
+            for near in difflib.get_close_matches(typed[1] or typed[2], known, 1):
+                hint = f"did you mean {near}?"
+        self.exit(BAD_INPUT, f"{self.prog}: {message}; {hint}\n")
+
+
 def _parse(argv: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="birdsall",
         description="A compiler for Bayes' rule: a density goes in; formulas, proofs and kernels come out.",
         epilog=_EPILOG,

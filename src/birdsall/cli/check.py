@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import birdsall
 from birdsall.cli.frame.models import add_model, models_from, pair_from
-from birdsall.cli.frame.options import Subparsers, UsageError, add_command, add_json, number
+from birdsall.cli.frame.options import Subparsers, UsageError, add_command, add_json, number, output_path
 from birdsall.cli.frame.output import print_json
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def _named(*suffixes: str) -> Callable[[str], str]:
     def path(name: str) -> str:
         if Path(name).suffix.lower() not in suffixes:
             raise argparse.ArgumentTypeError(f"{name} must end in {' or '.join(suffixes)}")
-        return name
+        return output_path(name)
 
     return path
 

@@ -12,8 +12,16 @@ from birdsall.cli.frame.data import add_data, read_files, request_for
 from birdsall.cli.frame.deciding import add_decision, check_decision, decisions_for, explained
 from birdsall.cli.frame.models import add_pair, hypotheses_with, pair_from
 from birdsall.cli.frame.options import Subparsers, UsageError, add_command, add_json, add_plot, add_tolerance
-from birdsall.cli.frame.output import print_json, shown_log, table_of
-from birdsall.cli.frame.stored import add_stored, check_stored, sources_json, sources_text
+from birdsall.cli.frame.output import print_json
+from birdsall.cli.frame.stored import (
+    add_stored,
+    check_stored,
+    save_states,
+    sources_json,
+    sources_text,
+    starting_points,
+)
+from birdsall.display import ratio_text, table_of
 
 if TYPE_CHECKING:
     from birdsall.cli.frame.following import Record
@@ -59,9 +67,12 @@ def run(args: argparse.Namespace) -> int:
 
     detector = birdsall.Detector(*pair_from(args), args.tolerance)
     grid = {_swept_name(name, detector): values for name, values in args.sweep or []}
-    first = Record(detector, args)
-    records: dict[str | None, Record] = {} if args.by is not None else {None: first}
-    if first.covariates and (args.resume or args.summary):
+    # The ratio's own statistics are fewer and quicker, but only each hypothesis's serve another prior.
+    kept = args.save or args.resume or args.summary or args.sweep
+    empty = birdsall.Comparison.before(detector) if kept else None
+    starts = starting_points(args, empty, detector)
+    records = {group: Record(detector, args, start) for group, start in starts.items()}
+    if any(record.covariates for record in records.values()) and (args.resume or args.summary):
         raise UsageError("--pfa needs the record's covariates, which a state or a summary does not keep")
     request, as_csv = request_for(args, detector.ratio.rows), args.running and not args.json
     if as_csv:
@@ -69,12 +80,13 @@ def run(args: argparse.Namespace) -> int:
 
     def take(chunk: Chunk) -> int:
         if chunk.group not in records:
-            records[chunk.group] = Record(detector, args)
+            records[chunk.group] = Record(detector, args, empty)
         return records[chunk.group].take(chunk)
 
-    readings = read_files(args.data, request, take, lambda: bool(first.test and first.test.decision))
+    test = records[None].test if None in records else None
+    readings = read_files(args.data, request, take, lambda: bool(test and test.decision))
     if args.save:
-        first.comparison.save(args.save)
+        save_states({group: record.comparison for group, record in records.items()}, args.save)
     decided = decisions_for(list(records.values()), args)
     results = {
         group: _result(record, grid, args) | decision
@@ -88,7 +100,7 @@ def run(args: argparse.Namespace) -> int:
             head | sources_json(args, readings) | (results.get(None) or {"by": args.by, "groups": groups})
         )
     else:
-        blocks = [sources_text(args, readings, rows), *_blocks(results, args)]
+        blocks = [sources_text(args, readings, rows), *_blocks(results, detector, args)]
         print(*blocks, sep="\n\n", file=sys.stderr if as_csv else sys.stdout)
     if args.plot:
         _draw(records, results, args)
@@ -99,6 +111,8 @@ def _swept_name(name: str, detector: Detector) -> str:
     """`signal.a`, or `a` where only one model has it, as the ratio's formula spells it."""
     sides = hypotheses_with(name, detector.signal, detector.noise)
     own, ratio = name.rpartition(".")[2], detector.ratio
+    if not any(own == symbol.name for side in sides for symbol in getattr(detector, side).spec.hyper):
+        raise UsageError(f"--sweep varies a prior, and {name!r} is a constant of the density; use --set")
     tables = [ratio.signal_names if side == "signal" else ratio.noise_names for side in sides]
     spelled = {str(new) for table in tables for old, new in table.items() if old.name == own} or {own}
     if len(spelled) > 1:
@@ -117,9 +131,11 @@ def _result(record: Record, grid: Mapping[str, list[float]], args: argparse.Name
     return result
 
 
-def _blocks(results: Mapping[str | None, dict[str, Any]], args: argparse.Namespace) -> list[str]:
+def _blocks(
+    results: Mapping[str | None, dict[str, Any]], detector: Detector, args: argparse.Namespace
+) -> list[str]:
     if None in results:
-        blocks = ["\n".join([f"ln ℓ = {shown_log(results[None]['log_lr'])}", *explained(results[None])])]
+        blocks = ["\n".join([ratio_text(results[None]["log_lr"], detector), *explained(results[None])])]
     else:
         titled = [
             {f"by {args.by}": g} | {title: r[key] for key, title in _TITLES.items() if key in r}

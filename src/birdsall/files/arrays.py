@@ -102,4 +102,4 @@ def sheet_table(source: Source, request: Request) -> Table:
             source.fraction = start / len(rows)
             yield piece_of(islice(numbered, step), layout)
 
-    return Table(layout.picks, pieces(), layout.mark(request), (layout.after, top + len(rows)))
+    return Table(layout.picks, pieces(), layout.mark(request), padded=False)  # error cells arrive as blanks

@@ -50,6 +50,7 @@ class Piece:
 
     rows: range | Array
     cells: dict[int, Cells]
+    blank: int = 0  # the first blank row that was passed over, if any
 
 
 class CellError(ValueError):

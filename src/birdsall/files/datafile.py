@@ -36,11 +36,6 @@ class DataFile:
 
     def __init__(self, path: str, request: Request) -> None:
         self.path, self.request, self.name = path, request, "standard input" if path == "-" else path
-        self.gaps: tuple[int, int] = (
-            0,
-            0,
-        )  # empty rows inside a table of one column: how many, and the first
-        self._last_row = 0
 
     def __enter__(self) -> Self:
         with ExitStack() as resources:
@@ -72,11 +67,19 @@ class DataFile:
         }
 
     def __iter__(self) -> Iterator[Chunk]:
-        self._last_row, end = self._table.span
+        # With one column, a blank row and a missing value look alike.
+        doubtful, blank = len(self._table.picks.names) == 1 and not self.request.skip_blank, 0
         for piece in self._table.pieces:
+            blank = blank or piece.blank
+            if (
+                doubtful
+                and blank
+                and (not self._table.padded or (len(piece.rows) and piece.rows[-1] > blank))
+            ):
+                problem = "the value is missing; if the row is only blank, give --skip-blank"
+                raise _at(blank, [self._table.picks.title(0)], problem)
             if not len(piece.rows):
                 continue
-            self._note_gaps(piece.rows)
             columns, groups = {}, None
             for want, found in self._table.picks.indices.items():
                 parts = [self._read(piece, index, want, len(found)) for index in found]
@@ -86,8 +89,6 @@ class DataFile:
                     columns[want.name] = _assembled(want, parts)
             chunk = Chunk(columns, piece.rows)
             yield from [chunk] if groups is None else _grouped(chunk, groups)
-        if end > self._last_row:  # a sheet's error cells, such as #DIV/0!, arrive as blanks
-            self._note_gaps(range(end + 1, end + 2))
 
     @contextmanager
     def placing(self, chunk: Chunk) -> Iterator[None]:
@@ -112,13 +113,6 @@ class DataFile:
             return labels(cells) if kind == "label" else numbers(cells, kind, self._table.mark)
         except CellError as error:
             raise _at(piece.rows[error.index], [self._table.picks.title(index)], str(error)) from None
-
-    def _note_gaps(self, rows: range | Array) -> None:
-        # With one column, a blank row and a missing value look alike.
-        previous, self._last_row = self._last_row or int(rows[0]) - 1, int(rows[-1])
-        if len(self._table.picks.names) == 1 and (count := self._last_row - previous - len(rows)):
-            first = previous + 1 + int(np.argmax(np.asarray(rows) - np.arange(len(rows)) > previous + 1))
-            self.gaps = (self.gaps[0] + count, self.gaps[1] or first)
 
 
 def _at(row: int, titles: list[str], problem: str) -> DataError:

@@ -134,7 +134,7 @@ def unnamed_layout(ways: Mapping[str, Sequence[Row]], request: Request) -> Layou
             sample = [row for row in body if row[0] > number]
             return Layout(way, number, cells, pick(request.columns, _names(cells, way)), sample)
     try:
-        return Layout(way, 0, (), pick(request.columns, [""] * width), body)
+        return Layout(way, body[0][0] - 1, (), pick(request.columns, [""] * width), body)
     except NoSuchColumn as error:
         commas = (
             "; if the commas are decimal marks, give --decimal comma" if way == "," and width == 2 else ""
@@ -145,9 +145,12 @@ def unnamed_layout(ways: Mapping[str, Sequence[Row]], request: Request) -> Layou
 def piece_of(rows: Iterable[Row], layout: Layout) -> Piece:
     """The rows of data among these. Blank rows, comments and a repeated header are passed over."""
     names, used = layout.picks.names, layout.picks.used()
-    numbers, kept = [], []
+    numbers, kept, blank = [], [], 0
     for number, cells in rows:
-        if number <= layout.after or is_blank(cells) or cells == layout.header:
+        if number <= layout.after or (cells and cells == layout.header):
+            continue
+        if is_blank(cells):
+            blank = blank or number
             continue
         if len(cells) != len(names) or len(names) == 1:
             if isinstance(cells[0], str) and _is_comment(cells):
@@ -157,7 +160,7 @@ def piece_of(rows: Iterable[Row], layout: Layout) -> Piece:
         numbers.append(number)
         kept.append(cells)
     return Piece(
-        np.array(numbers, int), {index: Coded.of([cells[index] for cells in kept]) for index in used}
+        np.array(numbers, int), {index: Coded.of([cells[index] for cells in kept]) for index in used}, blank
     )
 
 

@@ -28,7 +28,7 @@ class Table:
     picks: Picks
     pieces: Iterator[Piece]
     mark: Mark
-    span: tuple[int, int] = (0, 0)  # the header's row and the table's last, or 0 where that is not known
+    padded: bool = True  # whether blank rows at the end are only the file's way of ending
 
 
 @contextmanager

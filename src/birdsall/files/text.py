@@ -53,7 +53,7 @@ def text_table(source: Source, request: Request) -> Table:
     layouts = named_layouts(ways, request)
     layout = layouts[0] if layouts else unnamed_layout(ways, request)
     mark = layout.mark(request)
-    return Table(layout.picks, _pieces(file, head, layout, mark), mark, (layout.after, 0))
+    return Table(layout.picks, _pieces(file, head, layout, mark), mark)
 
 
 def _block(file: IO[str], size: int) -> str:
@@ -167,15 +167,17 @@ def _arrow_piece(payload: bytes, before: int, ends: int, layout: Layout, mark: M
     except pa.ArrowInvalid:
         return None
     rows: range | np.ndarray = range(before + 1, before + 1 + ends + (not payload.endswith(b"\n")))
+    blank = 0
     if len(rows) != len(table):
         breaks = np.flatnonzero(np.frombuffer(b"\n" + payload + b"\n", np.uint8) == 10)
-        rows = before + 1 + np.flatnonzero(np.diff(breaks) > 1)
+        filled = np.diff(breaks) > 1
+        rows, blank = before + 1 + np.flatnonzero(filled), before + 1 + int(np.argmin(filled))
     if len(rows) != len(table) or not len(rows):
         return None
     columns = {index: table[names[index]] for index in picks.used()}
     cells = {i: cells_of(c.chunk(0) if c.num_chunks == 1 else c.combine_chunks()) for i, c in columns.items()}
     usual = all(_is_usual(column, layout.header[index : index + 1]) for index, column in cells.items())
-    return Piece(rows, cells) if usual else None
+    return Piece(rows, cells, blank) if usual else None
 
 
 def _is_usual(cells: Cells, header: Sequence[str]) -> bool:

@@ -33,6 +33,7 @@ class Request:
     sheet: str | None = None
     encoding: str | None = None
     hashed: bool = True
+    skip_blank: bool = False  # in a table of one column, where a blank row might be a missing value
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,8 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--column", type=assignment, action="append", metavar="NAME=COLUMN", help=column)
     group.add_argument("--by", metavar="COLUMN", help="give one result for each value of this column")
     group.add_argument("--decimal", choices=list(_MARKS), help="the decimal mark, if the file leaves it open")
+    blank = "pass over blank rows in a table of one column, where they might be missing values"
+    group.add_argument("--skip-blank", action="store_true", help=blank)
     group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     group.add_argument("--encoding", metavar="NAME", help="of text with no byte-order mark (default: utf-8)")
     group.add_argument(
@@ -74,12 +76,13 @@ def request_for(args: argparse.Namespace, rows: Domains) -> Request:
         wanted[name] = Wanted(name, tuple(sources), kind, axes)
     for name in sorted(given.keys() - wanted.keys()):
         swapped = f"; did you mean --column {given[name]}={name}?" if given[name] in wanted else ""
+        if name.startswith(("signal.", "noise.")):
+            swapped = "; the models share their columns, so give one model's covariate another name"
         raise UsageError(f"--column: the model has no column {name!r}, only {', '.join(wanted)}{swapped}")
     if args.by is not None:
         wanted[GROUP] = Wanted(GROUP, (args.by,), "label")
-    return Request(
-        tuple(wanted.values()), _MARKS.get(args.decimal), args.sheet, args.encoding, not args.no_hash
-    )
+    reading = (_MARKS.get(args.decimal), args.sheet, args.encoding, not args.no_hash)
+    return Request(tuple(wanted.values()), *reading, getattr(args, "skip_blank", False))
 
 
 def read_files(
@@ -103,10 +106,6 @@ def read_files(
             readings.append(Reading(file.name, count, file.source.sha256(), file.columns))
         if not count:
             warn(f"{file.name}: there are no rows of data")
-        if file.gaps[0]:
-            (column,), *_ = file.columns.values()
-            more = f", as were {file.gaps[0] - 1} more" if file.gaps[0] > 1 else ""
-            warn(f"{file.name}: row {file.gaps[1]}, column {column!r}: no value; the row was skipped{more}")
     return readings
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from birdsall.cli.frame.stored import starting_point
 from birdsall.decisions import SequentialTest
 from birdsall.derive.shapes.complex_numbers import whole_name
 from birdsall.detector import Detector
@@ -20,7 +19,8 @@ from birdsall.files.datafile import Chunk
 class Record:
     """The statistics so far, and perhaps a sequential test, the path of ln l and the covariates."""
 
-    def __init__(self, detector: Detector, args: argparse.Namespace) -> None:
+    def __init__(self, detector: Detector, args: argparse.Namespace, comparison: Any) -> None:
+        self.comparison = comparison  # both hypotheses' statistics so far, or None if they are not wanted
         self.detector, self.args, self.state = detector, args, detector.empty
         self.test = SequentialTest(detector, args.pfa, args.miss) if args.sequential else None
         self.traced = args.running or (args.plot and not args.sweep)
@@ -30,12 +30,6 @@ class Record:
         varying = (*detector.signal.spec.covariates, *detector.noise.spec.covariates)
         simulated = args.pfa is not None and not args.sequential
         self.covariates: dict[str, list[Array]] = {whole_name(s.name): [] for s in varying if simulated}
-        # The ratio's own statistics are fewer and quicker, but only each hypothesis's serve another prior.
-        self.comparison: Any = None
-        if args.save or args.resume or args.summary or args.sweep:
-            from birdsall.comparison import Comparison
-
-            self.comparison = starting_point(args, Comparison.before(detector), detector)
 
     @property
     def count(self) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import os
 from typing import TypeAlias
 
 from birdsall.derive.errors import BirdsallError
@@ -53,6 +54,13 @@ def _picture_path(path: str) -> str:
 
     format_of(path)
     new_figure()
+    return output_path(path)
+
+
+def output_path(path: str) -> str:
+    """A file to write. A missing folder is found now, before the work."""
+    if not os.path.isdir(folder := os.path.dirname(os.path.normpath(path)) or "."):
+        raise argparse.ArgumentTypeError(f"there is no folder {folder}")
     return path
 
 

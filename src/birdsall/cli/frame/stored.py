@@ -5,18 +5,23 @@ from __future__ import annotations
 import argparse
 import math
 import os
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 from birdsall.cli.frame.data import Reading
-from birdsall.cli.frame.options import UsageError, assignment, number
+from birdsall.cli.frame.options import UsageError, assignment, number, output_path
 from birdsall.cli.frame.output import shown
 
 LARGEST_SWEEP = 100_000
+_SUFFIX = ".state"  # of each group's file in a folder of states
 
 
 def add_stored(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("statistics in place of data")
-    group.add_argument("--save", metavar="STATE", help="write the statistics, which serve any prior")
+    save = "write the statistics, which serve any prior; with --by, a new folder of them"
+    group.add_argument("--save", type=output_path, metavar="STATE", help=save)
     group.add_argument(
         "--resume", action="append", metavar="STATE", help="start from saved statistics; several are merged"
     )
@@ -28,9 +33,16 @@ def add_stored(parser: argparse.ArgumentParser) -> None:
 
 def check_stored(args: argparse.Namespace) -> None:
     if not (args.data or args.resume or args.summary):
-        raise UsageError("name a DATA file (- for standard input), or give --resume or --summary")
-    if args.by is not None and (args.save or args.resume or args.summary):
-        raise UsageError("a state or a summary is of one record, so it cannot go with --by")
+        models = " and ".join(filter(None, (args.model, getattr(args, "noise", None))))
+        after = f" after the model{'s' * hasattr(args, 'noise')} {models}" if models else ""
+        raise UsageError(f"name a DATA file (- for standard input){after}, or give --resume or --summary")
+    if args.by is not None and args.summary:
+        raise UsageError("a summary is of one record, so it cannot go with --by")
+    if args.by is not None and args.save and os.path.lexists(args.save):
+        raise UsageError(f"with --by, --save makes a new folder of states, but {args.save} exists")
+    for path in args.resume or []:
+        if os.path.exists(path) and os.path.isdir(path) != (args.by is not None):
+            raise UsageError(f"--resume {path}: a folder of states goes with --by, and one state without it")
     if math.prod(len(values) for _, values in args.sweep or []) > LARGEST_SWEEP:
         raise UsageError(f"a sweep may have at most {LARGEST_SWEEP} points")
     if len(dict(args.sweep or [])) < len(args.sweep or []):
@@ -45,13 +57,42 @@ def _is_one_of(path: str, others: list[str | None]) -> bool:
     return os.path.realpath(path) in {os.path.realpath(other) for other in others if other}
 
 
-def starting_point(args: argparse.Namespace, empty: Any, subject: Any, **settings: Any) -> Any:
-    """`empty`, a Posterior or a Comparison of `subject`, with the saved states and the summary merged in."""
-    start = type(empty).load(subject, *args.resume, **settings) if args.resume else empty
+def starting_points(
+    args: argparse.Namespace, empty: Any, subject: Any, **settings: Any
+) -> dict[str | None, Any]:
+    """By group, `empty` (a Posterior or a Comparison of `subject`) with the states and the summary merged in."""
+    paths: dict[str | None, list[str]] = {}
+    for path in args.resume or []:
+        for group, file in {None: path}.items() if args.by is None else _states_in(path).items():
+            paths.setdefault(group, []).append(file)
+    starts = {group: type(empty).load(subject, *files, **settings) for group, files in paths.items()}
     if args.summary:
         summarised = type(empty).from_summary(subject, dict(args.summary), **settings)
-        start = start.merge(summarised) if args.resume else summarised
-    return start
+        return {None: starts[None].merge(summarised) if starts else summarised}
+    return starts or ({None: empty} if args.by is None else {})
+
+
+def _states_in(folder: str) -> dict[str, str]:
+    names = sorted(name for name in os.listdir(folder) if name.endswith(_SUFFIX))
+    if not names:
+        raise UsageError(f"--resume: {folder} holds no {_SUFFIX} files")
+    return {unquote(name.removesuffix(_SUFFIX)): os.path.join(folder, name) for name in names}
+
+
+def save_states(records: Mapping[str | None, Any], path: str) -> None:
+    """One record's state, or a new folder with a state for each group. It appears whole or not at all."""
+    if None in records:
+        records[None].save(path)
+        return
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(dir=Path(path).parent, prefix=".") as scratch:
+        (folder := Path(scratch, "groups")).mkdir()
+        for group, record in records.items():
+            if (file := folder / (quote(str(group), safe=" ") + _SUFFIX)).exists():
+                raise UsageError(f"--save: this disk cannot tell {group!r} from a group in another case")
+            record.save(file)
+        folder.rename(path)
 
 
 def sources_json(args: argparse.Namespace, readings: list[Reading]) -> dict[str, Any]:
