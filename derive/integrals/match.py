@@ -95,6 +95,8 @@ def _matched(rule: Rule, problem: Problem) -> Match | None:
         elif wanted != end:
             return None
     functions = [function.xreplace({u: x, **constants}) for function in rule.functions]
+    spelled = {_gamma_argument(function): function for function in problem.functions}
+    functions = [spelled.get(f.args[0], f) if isinstance(f, sp.loggamma) else f for f in functions]
     left = [function for function in problem.functions if function not in functions]
     if left and rule.log_constant.has(SHIFT) and (argument := _gamma_argument(left[0])) is not None:
         constants[SHIFT], functions[-1] = argument - x, left.pop(0)

@@ -61,6 +61,11 @@ def names_in(text: str) -> list[str]:
     ]
 
 
+def with_names(text: str, names: Mapping[str, str]) -> str:
+    """The formula or domain with some of its symbols renamed."""
+    return re.sub(r"(?<!\w)[^\W\d]\w*(?!\w|\s*\()", lambda word: names.get(word[0], word[0]), text)
+
+
 def parse_formula(
     text: str,
     symbols: Mapping[str, sp.Expr],
@@ -224,6 +229,11 @@ class _Reader:
         if word in _CONSTANTS:
             return _CONSTANTS[word]
         hint = "; write exp(...) for powers of e" if word in ("e", "E") else suggestion(word, self.symbols)
+        tables = "hyper" if "prior" in self.where else "unknown, known, observed or covariates"
+        example = f'{tables.partition(",")[0]} = {{ {word} = "(0, oo)" }}'
+        hint = hint or (
+            "" if self.where.startswith("claim") else f"; declare it under {tables}, as in {example}"
+        )
         raise self.error(f"the symbol {word!r} is not declared{hint}")
 
     def call(self, name: str, node: ast.Call, depth: int) -> Any:

@@ -1,7 +1,6 @@
 """Declarations that may be left out, because a named distribution implies them."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -23,7 +22,7 @@ def with_inferred(keys: Mapping[str, Any], density: str, prior: str | None) -> d
     """
     found: dict[str, dict[str, str]] = {role: {} for role in ROLES}
     declared = {name for role in ROLES for name in keys.get(role, {})}
-    if (call := _one_call(density)) is not None:
+    if (call := _one_call(density, "density", declared)) is not None:
         support, parameters = call
         found["observed"]["x"] = support
         for name, domain in parameters.items():
@@ -31,14 +30,14 @@ def with_inferred(keys: Mapping[str, Any], density: str, prior: str | None) -> d
                 "known" if name in keys.get("values", {}) else "covariates" if ".." in domain else "unknown"
             )
             found[role][name] = domain
-    if prior is not None and (call := _one_call(prior)) is not None:
+    if prior is not None and (call := _one_call(prior, "prior", declared)) is not None:
         taken = {name for table in found.values() for name in table}
         found["hyper"] = {name: domain for name, domain in call[1].items() if name not in taken}
     tables = {role: {k: v for k, v in table.items() if k not in declared} for role, table in found.items()}
     return {role: table for role, table in tables.items() if table} | dict(keys)
 
 
-def _one_call(text: str) -> tuple[str, dict[str, str]] | None:
+def _one_call(text: str, where: str, declared: set[str]) -> tuple[str, dict[str, str]] | None:
     """(support, {bare parameter: domain}), if the text is one call of a named distribution."""
     name = text.partition("(")[0].strip()
     if name not in NAMED:
@@ -50,8 +49,11 @@ def _one_call(text: str) -> tuple[str, dict[str, str]] | None:
         return sp.S.One
 
     symbols = {word: sp.Symbol(word, real=True) for word in names_in(text) if word not in ("pi", "oo")}
-    with suppress(ModelError):  # the real parse will say what is wrong
-        parse_formula(text, symbols, name, {key: partial(record, key) for key in NAMED})
+    try:
+        parse_formula(text, symbols, where, {key: partial(record, key) for key in NAMED})
+    except ModelError:
+        if not declared:  # otherwise the real parse knows more, and will say what is wrong
+            raise
     if len(calls) != 1:
         return None
     named, given = NAMED[name], calls[0]

@@ -9,7 +9,7 @@ import sympy as sp
 from sympy.printing.str import StrPrinter
 
 from birdsall.derive.errors import ModelError
-from birdsall.derive.language.formula import suggestion
+from birdsall.derive.language.formula import suggestion, with_names
 from birdsall.derive.language.inferred import ROLES
 from birdsall.derive.shapes.declarations import plain_value
 
@@ -44,6 +44,19 @@ def plain_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
         if needed and not given:
             raise ModelError("the key 'density' is missing (or 'likelihood', if it is not normalised)")
     return plain
+
+
+def renamed_keys(keys: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
+    """Plain keys with some of the symbols renamed. Claims are dropped."""
+
+    def item(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {names.get(name, name): item(part) for name, part in value.items()}
+        return with_names(value, names) if isinstance(value, str) else value
+
+    return {
+        k: value if k in ("name", "description") else item(value) for k, value in keys.items() if k != "claim"
+    }
 
 
 def _table(value: Any, key: str) -> dict[str, Any]:
@@ -88,7 +101,8 @@ def _formula(value: Any, where: str) -> str:
     if isinstance(value, sp.Basic):
         return str(_Typed().doprint(value))
     if isinstance(value, bool) or not isinstance(value, (str, numbers.Real)):
-        raise ModelError(f"{where}: expected a formula in quotes, not {str(value)[:70]!r}")
+        hint = "; give any other form of prior to `with_prior`" if where == "prior" else ""
+        raise ModelError(f"{where}: expected a formula in quotes, not {str(value)[:70]!r}{hint}")
     return str(value)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import os
 import tomllib
 from collections.abc import Mapping
@@ -16,12 +17,14 @@ from birdsall.build import TIME_LIMIT, build
 from birdsall.derive.errors import ModelError
 from birdsall.derive.explain import describe, explain
 from birdsall.derive.language.formula import suggestion
-from birdsall.derive.language.keys import PRIOR_KEYS, plain_keys
+from birdsall.derive.language.keys import PRIOR_KEYS, plain_keys, renamed_keys
 from birdsall.derive.nodes import Statistic
 from birdsall.derive.printing import as_json, as_latex, as_text, text
 from birdsall.derive.records import Factorisation, Family, Formulas, Spec, Step, Verdict
 from birdsall.derive.shapes.declarations import plain_value
+from birdsall.derive.shapes.nodes import Size
 from birdsall.derive.stages.discover import natural_family
+from birdsall.derive.statistics import fresh_name
 from birdsall.derive.time_limit import TimeUp, time_limit
 from birdsall.listing import CATALOGUE
 
@@ -42,9 +45,11 @@ class Model:
     `time_limit` is in seconds. A derivation that passes it stops, and the verdict is `undecided`.
     """
 
-    def __init__(self, *, time_limit: float = TIME_LIMIT, **keys: Any) -> None:
-        self.time_limit = time_limit
-        self.derivation, self.witness = build(keys, time_limit)
+    def __init__(self, density: Any = None, *, time_limit: float = TIME_LIMIT, **keys: Any) -> None:
+        if not (isinstance(time_limit, numbers.Real) and time_limit > 0):
+            raise ModelError(f"time_limit must be a number of seconds above 0, not {time_limit!r}")
+        self.time_limit = float(time_limit)
+        self.derivation, self.witness = build({"density": density, **keys}, self.time_limit)
 
     @property
     def spec(self) -> Spec:
@@ -161,6 +166,18 @@ class Model:
         }
         return self._with(dict.fromkeys((*PRIOR_KEYS, "hyper", "claim")) | keys | merged)
 
+    def apart_from(self, other: Model) -> Model:
+        """This model, with a name of its own for each dimension that it shares with the other by name alone."""
+        shared = [domain for column, domain in self.spec.columns.items() if column.name in other.symbols]
+        tied = set().union(*(domain.free_symbols for domain in shared))
+        clashing = [
+            s.name
+            for s in self.spec.known
+            if isinstance(s, Size) and s.name in other.symbols and s not in tied
+        ]
+        names = {name: fresh_name({*self.symbols, *other.symbols}, f"{name}_0") for name in clashing}
+        return Model(time_limit=self.time_limit, **renamed_keys(self.spec.source, names)) if names else self
+
     def _with(self, changes: Mapping[str, Any]) -> Model:
         return Model(time_limit=self.time_limit, **{**self.spec.source, **changes})
 
@@ -197,6 +214,10 @@ def load(
     source: str | os.PathLike[str], values: Mapping[str, Any] | None = None, time_limit: float = TIME_LIMIT
 ) -> Model:
     """The model in a TOML file, or the catalogue's model of that name. `values` overrides the file's."""
+    if not isinstance(source, (str, os.PathLike)):
+        raise ModelError(
+            f"load takes a file or a catalogue name, not {type(source).__name__}; for keys use Model(**keys)"
+        )
     path = _located(Path(source))
     try:
         if path.stat().st_size > LARGEST_FILE:

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 import sympy as sp
 
@@ -59,3 +60,20 @@ def test_the_time_limit_leaves_the_verdict_undecided():
     assert model.verdict == "undecided"
     with pytest.raises(birdsall.ModelError, match="time limit of 0.01 s ran out"):
         model.fit({"x": [0.5]})
+
+
+def test_two_regressions_keep_their_own_dimensions():
+    first = birdsall.load("linear-regression")
+    keys = first.spec.source | {"density": first.spec.source["density"].replace("x @", "z @")}
+    second = birdsall.Model(**keys | {"covariates": {"z": "vector(d)"}})
+    draws = np.random.default_rng(0).normal(size=(20, 6))
+    data = {"x": draws[:, :3], "z": draws[:, 3:5], "y": draws[:, 5]}
+    expected = first.fit(data).log_evidence - second.fit(data).log_evidence
+    assert birdsall.Detector(first, second.apart_from(first)).log_lr(data) == pytest.approx(
+        expected, abs=1e-9
+    )
+
+
+def test_a_positional_call_that_is_ambiguous_says_so():
+    with pytest.raises(birdsall.ModelError, match="needs keywords"):
+        birdsall.Model("Normal(mu, sigma)")

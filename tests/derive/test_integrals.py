@@ -70,6 +70,7 @@ def problem(text, domain):
         ("Piecewise((a, x < 1), (exp(-a*x), True))", "(0, oo)"),
         ("exp(-a*x) + x^a*exp(-3*x)", "(0, oo)"),
         ("a^x/factorial(x)", "0..oo"),
+        ("a^x*binomial(300, x)/2^300", "0..300"),
         ("(a/(1 + a))^x", "3..oo"),
         ("sqrt(x + a)", "1..5"),
     ],
