@@ -44,3 +44,15 @@ def test_labels_are_not_typeset_and_files_are_reproducible(tmp_path):
         plots.save(plots.bayes_factor(r"$\oops$", [1, 2], {"_x": [0.5, 1]}), tmp_path / name)
     assert (tmp_path / "a.svg").read_bytes() == (tmp_path / "b.svg").read_bytes()
     assert "_x" in (tmp_path / "a.svg").read_text()
+
+
+def test_a_case_and_a_threshold_are_drawn_as_they_are():
+    pfa, pd = line(plots.roc({"exact": birdsall.signals.KnownSignal(d=4)}), "exact")
+    assert len(pfa) > 50 and pd == pytest.approx(stats.norm.sf(stats.norm.isf(pfa) - 2))
+    assert list(line(plots.running([0, 1], birdsall.decisions.Threshold(2)), "threshold 2")[1]) == [2, 2]
+
+
+@pytest.mark.parametrize("draw", [plots.roc, plots.running, plots.prior_and_posterior])
+def test_the_wrong_object_is_refused(draw):
+    with pytest.raises(birdsall.BirdsallError):
+        draw(object())

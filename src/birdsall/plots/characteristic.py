@@ -2,33 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from birdsall.derive.errors import BirdsallError
-from birdsall.plots.figure import GUIDE, colour_of, finish, labelled, new_figure
+from birdsall.plots.figure import GUIDE, colour_of, finish, labelled, new_figure, refusing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-def roc(
-    curves: Mapping[str, Sequence[ArrayLike]], scale: Literal["linear", "log", "normal"] = "linear"
-) -> Figure:
-    """Pd against Pfa. Each curve is (pfa, pd), or (pfa, pd, pfa_low, pfa_high) with an interval for Pfa.
+def roc(curves: Any, scale: Literal["linear", "log", "normal"] = "linear") -> Figure:
+    """Pd against Pfa, for one curve or a mapping from labels to curves.
+
+    A curve is the result of `Detector.roc`, a case from `signals`, (pfa, pd), or (pfa, pd, pfa_low, pfa_high).
 
     "log" makes the Pfa axis logarithmic. On "normal" (normal-deviate) axes a known signal's ROC is straight.
     """
     if scale not in ("linear", "log", "normal"):
         raise BirdsallError(f"the scale must be linear, log or normal, not {scale!r}")
     figure = new_figure(6.8, 5.2)
-    axes = figure.subplots()
-    for index, (label, curve) in enumerate(labelled(curves).items()):
-        points = np.array(np.broadcast_arrays(*map(np.atleast_1d, curve)), float)
+    axes, curves = figure.subplots(), labelled(curves)
+    for index, (label, curve) in enumerate(curves.items()):
+        points = _points(curve)
         shown = {"linear": points[0] >= 0, "log": points[0] > 0, "normal": (points[:2] % 1 > 0).all(axis=0)}
         points = points[:, shown[scale]]
         pfa, pd, *interval = points[:, np.lexsort(points[1::-1])]
@@ -49,6 +48,17 @@ def roc(
     axes.plot(chance, chance, linestyle=":", label="chance", scalex=False, scaley=False, **GUIDE)
     finish(axes, "probability of false alarm", "probability of detection")
     return figure
+
+
+def _points(curve: Any) -> NDArray[Any]:
+    if callable(getattr(curve, "pd", None)):
+        pfa = np.union1d(np.geomspace(1e-6, 0.1, 60), np.linspace(0.1, 0.999, 40))
+        curve = pfa, curve.pd(pfa)
+    with refusing("a curve is a detector's ROC, one case from `signals`, or (pfa, pd)"):
+        points = np.array(np.broadcast_arrays(*map(np.atleast_1d, getattr(curve, "curve", curve))), float)
+        if points.shape[:-1] not in ((2,), (4,)):
+            raise ValueError
+    return points
 
 
 def _normal_deviate_axes(axes: Axes) -> None:

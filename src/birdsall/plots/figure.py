@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,6 +54,15 @@ def _rendered(figure: Figure, form: str, dpi: int) -> bytes:
     with rc_context({"svg.hashsalt": "birdsall"}):  # an SVG's ids are otherwise random
         figure.savefig(file, format=form, dpi=dpi, metadata=FORMATS[form])
     return file.getvalue()
+
+
+@contextmanager
+def refusing(expected: str) -> Iterator[None]:
+    """Say what was expected, where NumPy cannot make numbers of an argument."""
+    try:
+        yield
+    except (TypeError, ValueError):
+        raise BirdsallError(expected) from None
 
 
 def literal(words: object) -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+import birdsall
 from birdsall.derive.errors import BirdsallError, ModelError
 from birdsall.plots.figure import MOST_IN_LEGEND, colour_of, finish, labelled, literal, new_figure
 
@@ -34,6 +35,11 @@ def prior_and_posterior(posterior: Posterior | Mapping[str, Posterior]) -> Figur
     from birdsall.derive.shapes.complex_numbers import whole_name
 
     fits = {label or "posterior": fit for label, fit in labelled(posterior).items()}
+    for fit in fits.values():
+        if not isinstance(fit, birdsall.Posterior):
+            raise ModelError(
+                f"this picture is of a posterior, from model.fit(data), not of a {type(fit).__name__}"
+            )
     first = next(iter(fits.values()), None)
     if first is None or not 0 < len(unknown := first.model.spec.unknown) <= MOST_PANELS:
         raise ModelError(f"this picture needs a posterior with 1 to {MOST_PANELS} unknowns")

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from birdsall.derive.errors import BirdsallError
-from birdsall.plots.figure import GUIDE, colour_of, finish, labelled, literal, new_figure
+from birdsall.plots.figure import GUIDE, colour_of, finish, labelled, literal, new_figure, refusing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from birdsall.decisions import Threshold
 
 
 def thinned(
@@ -28,7 +29,7 @@ def thinned(
     return counts[kept], values[kept]
 
 
-def running(log_lr: ArrayLike | Mapping[str, Any], thresholds: ArrayLike = ()) -> Figure:
+def running(log_lr: ArrayLike | Mapping[str, Any], thresholds: ArrayLike | Threshold = ()) -> Figure:
     """ln l after each observation, with thresholds on ln l.
 
     `log_lr` is one record's `Detector.running`, or a mapping from labels to those or to (counts, values).
@@ -37,9 +38,10 @@ def running(log_lr: ArrayLike | Mapping[str, Any], thresholds: ArrayLike = ()) -
     axes = figure.subplots()
     axes.axhline(0, **GUIDE)
     for index, (label, record) in enumerate(records.items()):
-        record = np.asarray(record, float)
-        if record.ndim != 1 and not (isinstance(log_lr, Mapping) and record.shape[:-1] == (2,)):
-            raise BirdsallError("give one record's running ln l, or a mapping from labels to records")
+        with refusing("give one record's running ln l, or a mapping from labels to records"):
+            record = np.asarray(record, float)
+            if record.ndim != 1 and not (isinstance(log_lr, Mapping) and record.shape[:-1] == (2,)):
+                raise ValueError
         counts, values = thinned(*(record if record.ndim == 2 else (np.arange(1, len(record) + 1), record)))
         colour = colour_of(index, len(records))
         axes.plot(
@@ -57,7 +59,8 @@ def running(log_lr: ArrayLike | Mapping[str, Any], thresholds: ArrayLike = ()) -
             axes.plot(
                 counts[place], up, "v^"[up], color=colour, clip_on=False, transform=axes.get_xaxis_transform()
             )
-    levels = np.sort(np.atleast_1d(thresholds))
+    with refusing("thresholds are numbers, or a Threshold"):
+        levels = np.sort(np.array(getattr(thresholds, "log_beta", thresholds), float), axis=None)
     names = ["noise at or below", "signal at or above"] if len(levels) == 2 else ["threshold"] * len(levels)
     for name, level in reversed(list(zip(names, levels, strict=True))):
         axes.axhline(
@@ -76,13 +79,16 @@ def bayes_factor(
     name: str, values: ArrayLike, log_lr: ArrayLike | Mapping[str, ArrayLike], up: str = ""
 ) -> Figure:
     """ln l, the log Bayes factor, at each value of the hyperparameter `name`. `up` relabels the vertical axis."""
-    figure, curves, across = new_figure(), labelled(log_lr), np.asarray(values, float)
+    with refusing("give one ln l for each value of the hyperparameter, as from a sweep of that one alone"):
+        across = np.asarray(values, float).reshape(-1)
+        curves = {label: np.asarray(c, float).reshape(across.shape) for label, c in labelled(log_lr).items()}
+    figure = new_figure()
     axes, order = figure.subplots(), np.argsort(across)
     for index, (label, curve) in enumerate(curves.items()):
         marker = "o" if len(across) <= 30 else None
         axes.plot(
             across[order],
-            np.asarray(curve)[order],
+            curve[order],
             color=colour_of(index, len(curves)),
             label=label,
             marker=marker,
