@@ -17,7 +17,7 @@ from birdsall.derive.integrals.integrate import expectation
 from birdsall.derive.nodes import Indicator, LogIntegral
 from birdsall.derive.records import Domain, Domains
 from birdsall.derive.time_limit import TimeUp, time_limit
-from birdsall.numeric.distributions.marginal import Marginal, of_atoms
+from birdsall.numeric.distributions.marginal import Marginal, in_order
 from birdsall.numeric.distributions.parts import SECONDS, first_marginal, integrated, outermost, parts_of
 from birdsall.numeric.distributions.sampler import sample
 from birdsall.numeric.formulas.balls import precision
@@ -94,8 +94,7 @@ class Law:
             raise AccuracyError(
                 f"the density of {variable} could not be normalised; ask for a wider tolerance"
             )
-        rest = dict(curves=curves, log_total=log_total, inputs=self.inputs, tolerance=self.tolerance)
-        return of_atoms(variable, places, chances, **rest)
+        return Marginal(variable, *in_order(places, chances), curves, log_total, self.inputs, self.tolerance)
 
     def _absolutely(self, log: sp.Expr) -> arb:
         """A logarithm to within a fraction of the tolerance, however large it is."""
@@ -132,8 +131,7 @@ class PointLaw:
         return self.marginal(variable).variance
 
     def marginal(self, variable: sp.Symbol) -> Marginal:
-        rest = dict(curves=(), log_total=arb(0), inputs={}, tolerance=1e-15)
-        return of_atoms(variable, self.points[variable], self.chances, **rest)
+        return Marginal(variable, *in_order(self.points[variable], self.chances), (), arb(0), {}, 1e-15)
 
     def sample(self, size: Any, generator: np.random.Generator) -> dict[sp.Symbol, Array]:
         chosen = generator.choice(self.chances.size, size, p=self.chances)

@@ -177,11 +177,11 @@ class Marginal:
         return np.asarray(np.logaddexp.reduce(logs))
 
 
-def of_atoms(variable: sp.Symbol, places: Any, chances: Any, **rest: Any) -> Marginal:
-    """A marginal whose point masses are put in order, with those at one place joined."""
+def in_order(places: Any, chances: Any) -> tuple[Array, Array]:
+    """Point masses sorted by place, with those at one place joined."""
     places, index = np.unique(np.asarray(places, float), return_inverse=True)
     chances = np.bincount(index, np.asarray(chances, float), places.size).astype(float)
-    return Marginal(variable, places[chances > 0], chances[chances > 0], **rest)
+    return places[chances > 0], chances[chances > 0]
 
 
 def _ordinal(doubles: Array) -> Array:

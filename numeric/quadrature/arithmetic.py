@@ -19,7 +19,8 @@ from birdsall.numeric.quadrature.line.integrand import EPSILON, Array, Estimate,
 Column = tuple[Array, Array]
 Function = Callable[..., Sequence[Estimate]]
 
-MOST_DOUBLES, MOST_BALLS = 10**9, 3 * 10**6  # evaluations for one record in one pass: about a minute
+# Evaluations for one record in one pass, by the number of variables. A wider ball counts for more.
+MOST_DOUBLES, MOST_BALLS = 10**9, (2 * 10**5, 12 * 10**5, 4 * 10**6)
 _EXACT = np.zeros(())
 
 
@@ -29,7 +30,9 @@ class _Budget:
     def spend(self, evaluations: int) -> None:
         self.left -= evaluations
         if self.left < 0:
-            raise AccuracyError("an integral needs too many evaluations; ask for a wider tolerance, or fix an unknown")
+            raise AccuracyError(
+                "an integral needs too many evaluations; it may have too many peaks. A wider tolerance may help"
+            )
 
 
 class Doubles(_Budget):
@@ -67,8 +70,9 @@ class Balls(_Budget):
 
     zero = np.array(arb(0), object)
 
-    def __init__(self, bits: int) -> None:
-        self.resolution, self.left = max(2.0 ** (4 - bits), 1e-300), MOST_BALLS
+    def __init__(self, bits: int, dimensions: int = 1) -> None:
+        self.resolution = max(2.0 ** (4 - bits), 1e-300)
+        self.left = MOST_BALLS[dimensions - 1] * min(1, 320 / bits)
 
     def column(self, number: Any) -> Column:
         balls = _BALLS(*number) if isinstance(number, tuple) else ball_of(number)

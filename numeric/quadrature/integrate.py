@@ -49,18 +49,31 @@ def log_integral(node: LogIntegral, inputs: Inputs, tolerance: Any = 1e-11, quic
         return _of_arrays(node, given, np.broadcast_to(tolerance, shape))
     with precision(BITS[-1]):
         job = _Job(node, {symbol: ball_of(number) for symbol, number in given.items()})
-    wanted, best, verdicts = max(float(tolerance), FINEST), arb.nan(), 0
+    return _of_scalars(job, max(float(tolerance), FINEST), quick)
+
+
+def _of_scalars(job: _Job, wanted: float, quick: bool) -> arb:
+    # Rounded down to a power of ten, so that near requests share their passes.
+    aim = min(wanted, 2.5 * 10.0 ** math.floor(math.log10(min(wanted, 1.0) / 2.49)))
+    best, diverges = arb.nan(), False
     for bits in BITS:
-        ball = _attempt(job, wanted, bits)
-        if ball is None:
-            if (verdicts := verdicts + (bits > DOUBLE)) > 1 or bits == BITS[-1]:
-                raise DivergenceError(f"{_named(job)} diverges")
-        elif not ball.is_nan():
+        try:
+            ball = _attempt(job, aim, bits)
+        except AccuracyError:  # the pass ran out of evaluations, and so would a finer one
+            break
+        if ball is None and bits > DOUBLE:
+            # Overflow can look like divergence, so doubles have no say. Where it is cheap, Arb is asked twice.
+            best, diverges, before = arb.nan(), True, diverges
+            if before or len(job.node.limits) > 1:
+                break
+        elif ball is not None and not ball.is_nan():
             # Once precision no longer helps, the inputs' own errors set the width.
             stalled = bits > BITS[1] and not best.is_nan() and 2 * ball.rad() > best.rad()
             best = best if not best.is_nan() and best.rad() < ball.rad() else ball
             if quick or stalled or best.rad() <= wanted:
                 break
+    if best.is_nan() and diverges:
+        raise DivergenceError(f"{_named(job)} diverges")
     if best.is_nan():
         raise AccuracyError(
             f"{_named(job)} could not be resolved: its tails may be too heavy, its peaks too many, or its"
@@ -109,21 +122,28 @@ def working(bits: int) -> Iterator[None]:
         yield
 
 
-def prepared(node: LogIntegral, inputs: Inputs, tolerance: float, bits: int, kept: int = 0) -> list[tuple[Records, Estimate]]:
+def prepared(
+    node: LogIntegral, inputs: Inputs, tolerance: float, bits: int, kept: int = 0
+) -> list[tuple[Records, Estimate]]:
     """Each component's records, and the logarithm of its constant factor. Arrays must be flat."""
     size = math.prod(shape := shape_of(inputs))
     first: Arithmetic = Doubles() if shape else Balls(max(bits, 256))
-    arithmetic: Arithmetic = Doubles(size) if bits == DOUBLE else Balls(bits)
     plans, inputs = _plans(node, inputs, tolerance, kept)
     symbols, given = list(inputs), [first.column(number) for number in inputs.values()]
     results = []
     for plan in plans:
+        arithmetic: Arithmetic = Doubles(size) if bits == DOUBLE else Balls(bits, _size(plan))
         columns = first.columns(list(plan.constants), symbols, given) if plan.constants else []
         if not shape and bits == DOUBLE:
             columns = [arithmetic.column(balls.item()) for balls, _ in columns]
         (offset,) = first.bounded([plan.offset], symbols)(*given)
         results.append((Records(plan, arithmetic, columns, size), offset))
     return results
+
+
+def _size(plan: Plan) -> int:
+    """The dimensions that a plan's work is allowed for. A sum of tabled terms may be as long as two."""
+    return max(len(plan.levels), 2 * any(level.ends and not level.smooth for level in plan.levels))
 
 
 def _plans(node: LogIntegral, inputs: Inputs, tolerance: float, kept: int) -> tuple[tuple[Plan, ...], Inputs]:

@@ -47,9 +47,11 @@ class Records:
     def symbols(self, more: int = 0) -> list[sp.Symbol]:
         return [*self.plan.constants.values(), *(level.u for level in self.plan.levels[: self.depth + more])]
 
+    def _columns(self, rows: Array) -> list[Column]:
+        return [(_taken(values, rows), _taken(errors, rows)) for values, errors in self.columns]
+
     def only(self, rows: Array) -> Records:
-        columns = [(_taken(values, rows), _taken(errors, rows)) for values, errors in self.columns]
-        return Records(self.plan, self.arithmetic, columns, rows.size)
+        return Records(self.plan, self.arithmetic, self._columns(rows), rows.size)
 
     def inner(self, rows: Array, positions: Array) -> Records:
         """One record for each of the positions (m, k), flattened."""
@@ -124,11 +126,9 @@ class Records:
 
     def _blocks(self, rows: Array, positions: Array) -> list[tuple[slice, list[Column], Array]]:
         self.arithmetic.spend(len(positions) * rows.size)
-        width = max(1, BLOCK // max(1, len(positions)))
-        parts = (slice(start, start + width) for start in range(0, rows.size * bool(len(positions)), width))
-        shared = positions.shape[1] == 1
+        parts, shared = _slices(len(positions), rows.size), positions.shape[1] == 1
         return [
-            (p, list(self.only(rows[p]).columns), positions if shared else positions[:, p]) for p in parts
+            (part, self._columns(rows[part]), positions if shared else positions[:, part]) for part in parts
         ]
 
     def integrand(self, rows: Array, positions: Array) -> Estimate:
@@ -155,12 +155,24 @@ class Records:
 
     def _rough_integrand(self, rows: Array, positions: Array) -> Array:
         function = self.arithmetic.rough([self.plan.log_integrand, self.plan.inside], self.symbols(1))
-        result = np.empty((len(positions), rows.size))
-        for part, columns, u in self._blocks(rows, positions):
+        blocks = []
+        for _, columns, u in self._blocks(rows, positions):
             values, inside = function(*columns, (u, 0.0))
-            result[:, part] = values if self.plan.inside == 1 else np.where(inside > 0, values, -np.inf)
-        result[~(result < np.inf)] = -np.inf
+            if self.plan.inside != 1 or not np.max(values) < np.inf:
+                values = np.where((inside > 0) & (values < np.inf), values, -np.inf)
+            blocks.append(values)
+        shape = (len(positions), rows.size)
+        if len(blocks) == 1 and np.shape(blocks[0]) == shape and blocks[0].base is None:
+            return np.asarray(blocks[0])
+        result = np.empty(shape)
+        for part, values in zip(_slices(*shape), blocks, strict=True):
+            result[:, part] = values
         return result
+
+
+def _slices(nodes: int, records: int) -> list[slice]:
+    width = max(1, BLOCK // max(1, nodes))
+    return [slice(start, start + width) for start in range(0, records if nodes else 0, width)]
 
 
 def _taken(array: Array, rows: Array) -> Array:

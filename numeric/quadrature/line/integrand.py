@@ -17,7 +17,7 @@ Array = NDArray[Any]
 
 EPSILON = 2.0**-53
 ROUNDING = 8 * EPSILON  # of a rule's own weights and sums, which are always doubles
-BLOCK = 15_000  # nodes at a time: the temporaries stay in the cache, and in the allocator's own pool
+BLOCK = 1 << 15  # nodes at a time, so that the temporaries stay in the cache
 
 
 class Estimate(NamedTuple):

@@ -24,6 +24,7 @@ from birdsall.numeric.quadrature.line.survey import Rungs, Sides, masses, survey
 DEGREE = 24
 MOST_HALVINGS, MOST_BLIND_HALVINGS = 56, 10
 MOST_PANELS = 20_000  # of one record, in one round
+SINGULAR = 1e-3  # g is taken to be singular at an anchor if a nudge is this much of its width
 
 _NODES = chebyshev.chebpts2(DEGREE + 1)
 _TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_NODES, DEGREE))
@@ -51,15 +52,14 @@ def by_panels(line: Line, rows: Array, seeds: Array, tolerance: Array) -> tuple[
     floors = np.log(np.minimum(tolerance, 1e-3)) - 12
     live = ceilings > floors[owners]
 
-    noise = np.maximum(largest(rungs.errors[live], owners[live], line.size), 0)
+    noise = _noise(sides, rungs, live, line.size)
     lost, diverges = _unbounded(sides, rungs, relative, live, line.size)
+    lost |= _beside_the_unknown(sides, rungs, live, noise >= 1)
     lost[unsurveyed] = True
     lost |= ~found & (np.bincount(owners, rungs.errors == np.inf, line.size) > 0)
     diverges |= ~found & (np.bincount(owners, rungs.diverges, line.size) > 1)
 
-    # A record that rounding swamps gets no panels. Its top is still of use, unless the true one may be unseen.
-    unseen = (rungs.errors[1:] == np.inf) & live[:-1] | (rungs.errors[:-1] == np.inf) & live[1:]
-    lost |= (noise >= 1) & (np.bincount(owners[1:], unseen & (rungs.sides[1:] == rungs.sides[:-1]), line.size) > 0)
+    # A record that rounding swamps gets no panels: its top, with a wide error, is all that can be said.
     wanted = ~lost & (noise < 1)
     inner = np.flatnonzero((rungs.sides[1:] == rungs.sides[:-1]) & wanted[owners[1:]])
     # Between two rungs, g is at most its larger value and the Jacobian at most its outer one.
@@ -76,7 +76,7 @@ def by_panels(line: Line, rows: Array, seeds: Array, tolerance: Array) -> tuple[
     shares = sides.nudges / np.abs(sides.widths)
     slivers = np.exp(relative[firsts]) * shares
     totals += np.bincount(sides.owners, slivers, line.size)
-    errors += np.bincount(sides.owners, slivers * np.where(shares > 1e-3, 100, 0.125), line.size)
+    errors += np.bincount(sides.owners, slivers * np.where(shares > SINGULAR, 100, 0.125), line.size)
 
     values = np.where(wanted, tops + np.log(totals), tops)
     errors = np.where(errors < totals / 2, errors / (totals - errors) + ROUNDING, np.inf)
@@ -84,6 +84,29 @@ def by_panels(line: Line, rows: Array, seeds: Array, tolerance: Array) -> tuple[
     lost |= errors == np.inf
     values = np.where(lost, np.where(diverges, np.inf, np.nan), values)
     return Estimate(values[rows], np.where(lost, np.inf, errors)[rows]), sides, panels
+
+
+def _noise(sides: Sides, rungs: Rungs, live: Array, size: int) -> Array:
+    """Each owner's largest error where it matters. A peak narrower than a nudge hides its height as well."""
+    errors, firsts = rungs.errors.copy(), np.flatnonzero((rungs.steps[:-1] == 0) & (rungs.steps[1:] > 0))
+    falls = doubles(rungs.heights[firsts] - rungs.heights[firsts + 1]) / rungs.steps[firsts + 1]
+    hidden = (
+        (sides.nudges > SINGULAR * np.abs(sides.widths))[rungs.sides[firsts]] & (falls > 3) & (falls < np.inf)
+    )
+    errors[firsts[hidden]] += 10 * falls[hidden]
+    return np.maximum(largest(errors[live], sides.owners[rungs.sides[live]], size), 0)
+
+
+def _beside_the_unknown(sides: Sides, rungs: Rungs, live: Array, swamped: Array) -> Array:
+    """The owners with mass next to a place where g is not known, and where no panel will look."""
+    unknown, lost = rungs.errors == np.inf, np.zeros(swamped.size, bool)
+    along = (unknown[1:] & live[:-1] | unknown[:-1] & live[1:]) & (rungs.sides[1:] == rungs.sides[:-1])
+    lost[sides.owners[rungs.sides[1:][along]]] = True
+    firsts = rungs.steps == 0
+    across = (unknown[firsts].reshape(-1, 2) & live[firsts].reshape(-1, 2)[:, ::-1]).any(axis=1)
+    lost &= swamped
+    lost[sides.owners[::2][across]] = True
+    return lost
 
 
 def _unbounded(sides: Sides, rungs: Rungs, relative: Array, live: Array, size: int) -> tuple[Array, Array]:
@@ -98,7 +121,7 @@ def _unbounded(sides: Sides, rungs: Rungs, relative: Array, live: Array, size: i
     for found, step in ((near, 16), (far, 24)):
         chosen = (rungs.steps == step) & (relative > -np.inf)
         found[rungs.sides[chosen]] = relative[chosen]
-    singular = (sides.nudges > 1e-3 * np.abs(sides.widths)) & live[rungs.steps == 0]
+    singular = (sides.nudges > SINGULAR * np.abs(sides.widths)) & live[rungs.steps == 0]
     poles = np.flatnonzero(singular & (far < near + 1e-6))
     touching = (rungs.diverges[1:] & live[:-1]) | (rungs.diverges[:-1] & live[1:])
     beside = np.flatnonzero(touching & (rungs.sides[1:] == rungs.sides[:-1]))

@@ -53,7 +53,9 @@ def narrowed(line: Line, lows: Array, highs: Array) -> tuple[Array, Array]:
     least, most = -largest(-places, owners[live], line.size), largest(places, owners[live], line.size)
     margins, found = most - least + REACH, least <= most
     lows = np.where(found & (least - margins > doubles(lows)), np.floor(least - margins) + line.zero, lows)
-    return lows, np.where(found & (most + margins < doubles(highs)), np.floor(most + margins) + line.zero, highs)
+    return lows, np.where(
+        found & (most + margins < doubles(highs)), np.floor(most + margins) + line.zero, highs
+    )
 
 
 def floor(numbers: Array) -> Array:

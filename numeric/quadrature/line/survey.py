@@ -16,6 +16,7 @@ from birdsall.numeric.quadrature.line.peaks import FALLEN, RESOLVED, climb
 PANEL = 1.4  # in t
 MOST_ROUNDS, MOST_ANCHORS = 12, 1000
 FAINT = 60.0
+MOST_UNSEEN = 5.5  # panels of a tail in which nothing is known, before it is given up
 
 
 class Sides(NamedTuple):
@@ -108,7 +109,7 @@ def _ladders(line: Line, sides: Sides) -> Rungs:
     active, first = np.arange(len(sides.owners)), 0.0
     tops = np.full(line.size, -np.inf, sides.starts.dtype)
     latest = np.full(active.size, np.nan, tops.dtype)  # each side's last known height
-    blocks = []
+    blocks, unseen = [], np.zeros(active.size)
     while active.size:
         steps = first + stride * np.arange(count)[:, None] + np.zeros(active.size)
         t, owners = sides.t(active, steps), sides.owners[active]
@@ -126,6 +127,8 @@ def _ladders(line: Line, sides: Sides) -> Rungs:
         falling = ~(doubles(heights[-1] - heights[-2]) > 0)
         beyond = line.plain | (t[-1] > sides.hurries[active] - 17)
         spent = falling & np.where(known[-1], (depths > FALLEN + t[-1]) & beyond, depths > FAINT + t[-1])
+        unseen[active] = np.where(known.any(axis=0), 0, unseen[active] + stride * count)
+        spent |= sides.is_tail[active] & (unseen[active] > MOST_UNSEEN)
         active, first = active[~spent & (t[-1] < sides.ends[active])], first + stride * count
     rungs = Rungs(*(np.concatenate(parts) for parts in zip(*blocks, strict=True)))
     order = np.argsort(rungs.sides, kind="stable")

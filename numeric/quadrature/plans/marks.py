@@ -192,7 +192,7 @@ def is_plain(terms: Terms, variable: sp.Symbol) -> bool:
 
 def _occurrences(expr: sp.Basic, variable: sp.Symbol) -> int:
     """How often the variable stands in it, counting a ratio of two lines, which is monotone, as once."""
-    if expr.is_Mul and expr.count(variable) == 2:
-        if all(len(polynomial(part, variable, 1) or ()) == 2 for part in expr.as_numer_denom()):
-            return 1
+    sides = expr.as_numer_denom() if expr.is_Mul and expr.count(variable) == 2 else ()
+    if sides and all(len(polynomial(side, variable, 1) or ()) == 2 for side in sides):
+        return 1
     return 1 if expr == variable else sum(_occurrences(part, variable) for part in expr.args)

@@ -82,10 +82,11 @@ def components(log: sp.Expr, limits: tuple[Limit, ...]) -> list[tuple[sp.Expr, t
             if isinstance(term, LogIntegral):
                 waiting.append((log - term + term.log_integrand, (*limits, *term.limits)))
                 break
-            if isinstance(term, LogSumExp) and all(weight.is_nonnegative for weight, _ in term.pairs):
-                if len(waiting) + len(done) + len(term.pairs) <= MOST_COMPONENTS:
-                    waiting += [(log - term + sp.log(weight) + part, limits) for weight, part in term.pairs]
-                    break
+            pairs = term.pairs if isinstance(term, LogSumExp) else ()
+            room = MOST_COMPONENTS - len(waiting) - len(done)
+            if 0 < len(pairs) <= room and all(weight.is_nonnegative for weight, _ in pairs):
+                waiting += [(log - term + sp.log(weight) + part, limits) for weight, part in pairs]
+                break
         else:
             done.append((log, limits))
     return done
@@ -113,7 +114,10 @@ def _plan(log: sp.Expr, limits: tuple[Limit, ...]) -> Plan:
         if shifts and (found := completed(charted, variable, chart.u, outer, inner)):
             chart, charted = replace(chart, centre=found[0]), found[1]
         charted, gate = chart.pull(charted) + chart.log_jacobian, chart.pull(gate)
-        levels = [_level(log, inside, limits[depth:], chart), *(level.changed(chart.pull) for level in levels)]
+        levels = [
+            _level(log, inside, limits[depth:], chart),
+            *(level.changed(chart.pull) for level in levels),
+        ]
     return _hoisted(levels, charted, gate)
 
 
@@ -149,8 +153,8 @@ def _level(log: sp.Expr, inside: sp.Expr, limits: Sequence[Limit], chart: Chart)
         if mark.where.free_symbols.isdisjoint(symbol for symbol, _, _ in inner)
         and not mark.where.has(Supplied)
     )
-    plain = is_plain(terms, variable) and not supplied
-    stepped = [node for node in log.atoms(*STEPPED, sp.Pow) if node.has(variable)]
+    plain = is_plain(terms, variable) and not supplied and not inside.has(*STEPPED)
+    stepped = [node for node in sp.Tuple(log, inside).atoms(*STEPPED, sp.Pow) if node.has(variable)]
     smooth = not supplied and all(node.is_Pow and not node.base.is_negative for node in stepped)
     ends = (sp.ceiling(low), sp.floor(high)) if variable.is_integer else ()
     both_ways = (chart.pull(variable), chart.position(chart.u))

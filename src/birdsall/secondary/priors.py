@@ -56,6 +56,8 @@ def with_prior(model: Model, prior: Any = None, **keys: Any) -> Model:
         raise ModelError(f"{', '.join(keys)} may be given only with a prior that is a formula")
     if not model.spec.unknown or not all(symbol.is_commutative for symbol in model.spec.domains):
         raise ModelError("a prior that is not a formula needs a model whose unknowns are single numbers")
+    if hasattr(prior, "xk"):  # scipy.stats.rv_discrete(values=...)
+        prior = Points(prior.xk, prior.pk)
     if isinstance(prior, Points):
         return PointModel(model, prior.points, prior.weights)
     if isinstance(prior, Mapping) or frozen.is_frozen(prior):

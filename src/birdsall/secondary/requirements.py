@@ -75,7 +75,8 @@ def is_possible(model: Model, state: State, inputs: Mapping[sp.Symbol, Any]) -> 
     for domain in formulas.support.values():
         room = formulas.inline(domain.high - domain.low)
         if room.has(Statistic) and not room.has(*unknown, *open_statistics(state)):
-            if (size := enclose(room, inputs, 0.1, 0.0)) < 0 or (size == 0 and not atoms):
+            size = enclose(room, inputs, 0.1, 0.0)
+            if size < 0 or (size == 0 and not atoms):
                 return False
     # The terms that the unknowns do not touch are no part of the question, and a summary may lack them.
     terms = sp.Add.make_args(formulas.inline(formulas.log_evidence))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -196,9 +197,7 @@ def _require_attainable(sums: _Sums, extremes: Mapping[tuple[str, sp.Expr], sp.E
         chain = [place for place in (low, *places, high) if place is not None and place.is_number]
         open_ends = [end for end, closed in ((low, domain.has_low), (high, domain.has_high)) if not closed]
         on_an_end = not domain.integer and any(place in open_ends for place in places)
-        if on_an_end or any(
-            a - b > AGREEMENT / 1000 * abs(b) for a, b in zip(chain, chain[1:], strict=False) if b.is_finite
-        ):
+        if on_an_end or any(a - b > AGREEMENT / 1000 * abs(b) for a, b in pairwise(chain) if b.is_finite):
             raise DataError(
                 f"summary: the minimum, mean and maximum of {x} must lie in that order in {domain}"
             )
