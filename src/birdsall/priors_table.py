@@ -16,7 +16,17 @@ each formula here is derived from them. `a_n` is `a` after the data, `n` is the 
 over the rows. The last line of each entry gives the status of its main obligations, in the words of
 [Check a new family](check-a-family.md). `birdsall check NAME` runs all of them.
 """
-_SHOWN = ("density mass", "prior mass", "factorisation", "Eq. 14", "Eq. 15", "Eq. 26", "Eq. 35", "predictive")
+_SHOWN = (
+    "density mass",
+    "prior mass",
+    "factorisation",
+    "Eq. 14",
+    "Eq. 15",
+    "Eqs. 14",
+    "Eq. 26",
+    "Eq. 35",
+    "predictive",
+)
 LONGEST_FORMULA = 900  # characters
 
 
@@ -40,7 +50,7 @@ def _section(entry: Entry) -> str:
     ]
     statuses: dict[str, list[str]] = {}
     for task in tasks(model.derivation):
-        if task.name in _SHOWN:
+        if task.name.startswith(_SHOWN):
             try:
                 statuses.setdefault(task.run().status, []).append(task.name)
             except LeftOut:
@@ -62,4 +72,4 @@ def _section(entry: Entry) -> str:
 def _code(formula: str) -> str:
     if len(formula) > LONGEST_FORMULA:
         return "too long for this page; `birdsall derive` prints it"
-    return "`" + formula.replace("|", r"\|") + "`"
+    return "`" + " ".join(formula.split()).replace("|", r"\|") + "`"
