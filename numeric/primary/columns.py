@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from birdsall.derive.errors import DataError
+from birdsall.derive.language.formula import suggestion
 from birdsall.derive.shapes.complex_numbers import whole_name
 
 Array = NDArray[Any]
@@ -37,6 +39,12 @@ class RowError(DataError):
 
 def select_columns(data: Any, names: Sequence[str]) -> dict[str, Any]:
     """The named columns, still in the caller's own types. Bare numbers serve a model with one column."""
+    if isinstance(data, (str, os.PathLike)):
+        raise DataError(
+            f"expected the data, not the text {str(data)[:80]!r}: read a file with pandas or Polars"
+        )
+    if hasattr(type(data), "collect"):
+        raise DataError("a lazy frame holds no rows yet: call its collect() first")
     if isinstance(data, Mapping):
         held = list(data)
     elif getattr(getattr(data, "dtype", None), "names", None):
@@ -53,7 +61,10 @@ def select_columns(data: Any, names: Sequence[str]) -> dict[str, Any]:
     sources = {name: name if name in keys else whole_name(name) for name in names}
     for name in sources.values():
         if name not in keys:
-            raise DataError(f"the data have no column {name!r}; they have {', '.join(map(repr, keys[:20]))}")
+            hint = suggestion(name, keys[:200]) or f"; name one as in {{{name!r}: data[{held[-1]!r}]}}"
+            raise DataError(
+                f"the data have no column {name!r}; they have {', '.join(map(repr, keys[:20]))}{hint}"
+            )
         if keys.count(name) > 1:
             raise DataError(f"the data have more than one column {name!r}")
     columns = {name: data[held[keys.index(source)]] for name, source in sources.items()}
@@ -80,7 +91,12 @@ def read_columns(data: Any, names: Sequence[str]) -> dict[str, Array]:
     >>> read_columns({"x": [1, 2.5], "note": ["a", "b"]}, ["x"])
     {'x': array([1. , 2.5])}
     """
-    return {name: as_numbers(name, column) for name, column in select_columns(data, names).items()}
+    return {name: as_numbers(name, _series(column)) for name, column in select_columns(data, names).items()}
+
+
+def _series(column: Any) -> Any:
+    """A frame of one column is that column. As an array it would pass for many records of one row each."""
+    return np.asarray(column)[:, 0] if len(getattr(column, "columns", ())) == 1 else column
 
 
 def as_numbers(name: str, column: Any) -> Array:

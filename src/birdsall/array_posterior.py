@@ -22,7 +22,7 @@ from birdsall.derive.shapes.stages.moments import Chain
 from birdsall.derive.shapes.values import sizes_in
 from birdsall.numeric.shapes.posterior.summaries import ArraySummaries, log_at
 from birdsall.numeric.shapes.primary import ArrayPrimary
-from birdsall.posterior import Posterior
+from birdsall.posterior import Posterior, plain
 from birdsall.secondary import arguments
 
 if TYPE_CHECKING:
@@ -63,12 +63,12 @@ class ArrayPosterior(Posterior):
 
     def log_predictive(self, row: Any) -> Any:
         formula = self.ready(self.formulas.log_predictive, "the predictive")
-        return _plain(
+        return plain(
             log_at(formula, self.primary.rows, row, self.inputs, self.tolerance, self.model.spec.covariates)
         )
 
     def _log_at(self, formula: sp.Expr, domains: Domains, at: Any) -> Any:
-        return _plain(log_at(formula, domains, at, self.inputs, self.tolerance))
+        return plain(log_at(formula, domains, at, self.inputs, self.tolerance))
 
     @cached_property
     def _given(self) -> Domains:
@@ -128,7 +128,7 @@ class ArrayPosterior(Posterior):
         for symbol in self.model.spec.unknown:
             with suppress(*([] if symbol.is_commutative else [ModelError])):
                 values = (self._entries(symbol.name) or self._marginal(symbol.name)).quantile(chances.ravel())
-                found[symbol.name] = _plain(values.reshape(chances.shape + values.shape[1:]))
+                found[symbol.name] = plain(values.reshape(chances.shape + values.shape[1:]))
         return found
 
     def cdf(self, name: str, value: Any) -> Any:
@@ -143,15 +143,6 @@ class ArrayPosterior(Posterior):
             if entries
             else super().log_marginal(name, value)
         )
-
-    @property
-    def point_masses(self) -> dict[str, dict[float, float]]:
-        marginals = {symbol.name: self._law.marginal(symbol) for symbol in self._arrays.chain.scalars}
-        own = {
-            name: dict(zip(m.places.tolist(), m.chances.tolist(), strict=True))
-            for name, m in marginals.items()
-        }
-        return {symbol.name: own.get(symbol.name, {}) for symbol in self.model.spec.unknown}
 
     def sample(self, size: Any, seed: Any = None) -> dict[str, Any]:
         shape, source, chain = arguments.shape(size), arguments.generator(seed), self._arrays.chain
@@ -172,7 +163,3 @@ class ArrayPosterior(Posterior):
             else:
                 drawn[law.variable] = self._scalars.entries(law).sample(count, source)
         return joined({s.name: drawn[s].reshape(shape + drawn[s].shape[1:]) for s in self.model.spec.unknown})
-
-
-def _plain(array: Any) -> Any:
-    return array if np.ndim(array) else float(array)

@@ -13,6 +13,7 @@ import sympy as sp
 from birdsall.derive.algebra.logs import tidy
 from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.nodes import Statistic, renamed
+from birdsall.display import Shown, comparison_text
 from birdsall.numeric.formulas.evaluate import evaluate
 from birdsall.numeric.primary.state import State
 from birdsall.posterior import Posterior
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Shown):
     """A detector and each hypothesis's posterior. `Detector.fit` makes one.
 
     >>> from birdsall import Detector, Model
@@ -39,6 +40,9 @@ class Comparison:
     detector: Detector
     signal: Posterior
     noise: Posterior
+
+    def __str__(self) -> str:
+        return comparison_text(self)
 
     @classmethod
     def before(cls, detector: Detector) -> Comparison:
@@ -114,7 +118,7 @@ class Comparison:
         for (role, side), own in zip(
             self._sides.items(), (ratio.signal_names, ratio.noise_names), strict=True
         ):
-            names = {symbol: own[symbol] for symbol in side.model.spec.values}
+            names = {symbol: own[symbol] for symbol in side.inputs if symbol not in side.state.values}
             for item in side.state.values:
                 private = item.term.free_symbols & side.model.spec.known.keys() or not item.is_commutative
                 names[item] = (

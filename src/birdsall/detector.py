@@ -56,9 +56,9 @@ class Detector:
         if not (isinstance(tolerance, numbers.Real) and 0 < tolerance < 1):
             raise ModelError(f"the tolerance must be a number between 0 and 1, not {tolerance!r}")
         self.signal: Model = signal
-        self.noise: Model = noise
+        self.noise: Model = noise.apart_from(signal)
         self.tolerance: float = float(tolerance)
-        self.ratio: Ratio = likelihood_ratio(signal.derivation, noise.derivation)
+        self.ratio: Ratio = likelihood_ratio(signal.derivation, self.noise.derivation)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Detector, (self.signal, self.noise, self.tolerance)

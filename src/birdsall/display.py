@@ -14,8 +14,16 @@ if TYPE_CHECKING:
     from birdsall.detector import Detector
     from birdsall.model import Model
     from birdsall.posterior import Posterior
+    from birdsall.simulation import Roc
 
 _WIDEST_CELL = 48  # characters of an array in a table
+
+
+class Shown:
+    """A result that a notebook shows as `print` does."""
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
 
 
 def shown(value: Any, digits: int = 10) -> str:
@@ -39,10 +47,10 @@ def shown_log(value: float) -> str:
     return shown(round(value, 12) + 0.0, 14)
 
 
-def table_of(records: Sequence[Mapping[str, Any]]) -> str:
+def table_of(records: Sequence[Mapping[str, Any]], digits: int = 10) -> str:
     """A table with a row for each mapping."""
     header = list(dict.fromkeys(key for record in records for key in record))
-    return table(header, [[record.get(key) for key in header] for record in records])
+    return table(header, [[record.get(key) for key in header] for record in records], digits)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], digits: int = 10) -> str:
@@ -91,6 +99,25 @@ def ratio_text(log_lr: float, detector: Detector) -> str:
     else:
         verdict = f"The data favour {ahead} over {behind} by {odds} to 1."
     return f"ln ℓ = {shown_log(log_lr)}\n{verdict}"
+
+
+def roc_text(curves: Sequence[Roc]) -> str:
+    points = [(curve.n, point) for curve in curves for point in curve]
+    is_split = any(point.threshold.split != 1 for _, point in points)
+    records = [
+        {
+            "n": n,
+            "ln β": point.threshold.log_beta,
+            **({"split": point.threshold.split} if is_split else {}),
+            "Pfa": point.pfa,
+            "Pfa interval": f"{point.pfa_low:.3g} to {point.pfa_high:.3g}",
+            "Pd": point.pd,
+            "Pd interval": f"{point.pd_low:.4g} to {point.pd_high:.4g}",
+            "method": point.method,
+        }
+        for n, point in points
+    ]
+    return f"{table_of(records, 6)}\nSimulated. The intervals are at {100 * curves[0].confidence:g}%."
 
 
 def figures_of(fit: Posterior, warn: Callable[[str], None], fatal: bool = True) -> dict[str, Any]:

@@ -13,6 +13,7 @@ import sympy as sp
 from birdsall.derive.errors import ModelError
 from birdsall.derive.records import Domains, Formulas
 from birdsall.derive.shapes.complex_numbers import joined
+from birdsall.display import Shown, posterior_text
 from birdsall.numeric.formulas.evaluate import evaluate
 from birdsall.numeric.primary.state import State
 from birdsall.secondary import arguments, requirements
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from birdsall.secondary.sweep import Sweep
 
 
-class Posterior:
+class Posterior(Shown):
     """A model and the statistics of the data so far. It is immutable, and computes only what is asked of it.
 
     >>> from birdsall import Model
@@ -35,7 +36,7 @@ class Posterior:
     >>> posterior.mean, posterior.variance
     ({'r': 0.75}, {'r': 0.1875})
     >>> round(posterior.with_prior("2/(pi*(1 + r**2))").quantile(0.5)["r"], 6)
-    0.701706
+    0.686231
     """
 
     def __init__(self, model: Model, primary: Primary, state: State, tolerance: float) -> None:
@@ -47,12 +48,15 @@ class Posterior:
     def __repr__(self) -> str:
         return f"<Posterior of {self.model.name} after {self.count} rows>"
 
+    def __str__(self) -> str:
+        return posterior_text(self)
+
     @staticmethod
     def prior_of(model: Model, tolerance: float = 1e-10) -> Posterior:
         """The posterior after no data."""
         primary, kind = requirements.primary_of(model), Posterior
         if not all(symbol.is_commutative for symbol in model.spec.domains):
-            from birdsall.array_posterior import ArrayPosterior as kind  # type: ignore[assignment]
+            from birdsall.array_posterior import ArrayPosterior as kind
         return kind(model, primary, primary.empty, arguments.tolerance(tolerance))
 
     @staticmethod
@@ -183,7 +187,7 @@ class Posterior:
     def _log_at(self, formula: sp.Expr, domains: Domains, at: Any) -> Any:
         from birdsall.numeric.distributions.density import log_density_at
 
-        return _plain(
+        return plain(
             log_density_at(formula, domains, arguments.points(at, domains), self.inputs, self.tolerance)
         )
 
@@ -227,34 +231,39 @@ class Posterior:
         """For each unknown, the least value at which its distribution function reaches the chance."""
         chances = arguments.chances(chance)
         return self._each(
-            lambda s: _plain(self._marginal(s.name).quantile(chances.ravel()).reshape(chances.shape))
+            lambda s: plain(self._marginal(s.name).quantile(chances.ravel()).reshape(chances.shape))
         )
 
     def interval(self, mass: float = 0.95) -> dict[str, tuple[Any, Any]]:
         """For each unknown, the credible interval with equal tails that holds at least this mass."""
         tail = (1 - arguments.chances(mass)) / 2
         return {
-            name: (_plain(low), _plain(high)) for name, (low, high) in self.quantile([tail, 1 - tail]).items()
+            name: (plain(low), plain(high)) for name, (low, high) in self.quantile([tail, 1 - tail]).items()
         }
 
     def cdf(self, name: str, value: Any) -> Any:
         """The probability that an unknown is at most the value."""
         values = arguments.numbers(name, value)
-        return _plain(self._marginal(name).cdf(values.ravel()).reshape(values.shape))
+        return plain(self._marginal(name).cdf(values.ravel()).reshape(values.shape))
 
     def log_marginal(self, name: str, value: Any) -> Any:
         """ln of one unknown's density, with the others integrated out. Point masses beside it are left out."""
         values = arguments.numbers(name, value)
-        return _plain(self._marginal(name).log_density(values))
+        return plain(self._marginal(name).log_density(values))
 
     @property
     def point_masses(self) -> dict[str, dict[float, float]]:
         """For each unknown, the values that the prior singles out, and their probabilities."""
-        marginals = self._each(self._law.marginal)
-        return {
-            name: dict(zip(m.places.tolist(), m.chances.tolist(), strict=True))
-            for name, m in marginals.items()
-        }
+        # Looking for them costs a numerical integral, so ask the prior first.
+        possible = self.formulas.log_prior.has(sp.DiracDelta) or getattr(self.model, "points", None)
+
+        def masses(symbol: sp.Symbol) -> dict[float, float]:
+            if not (possible and symbol.is_commutative):
+                return {}
+            marginal = self._law.marginal(symbol)
+            return dict(zip(marginal.places.tolist(), marginal.chances.tolist(), strict=True))
+
+        return self._each(masses)
 
     def sample(self, size: Any, seed: Any = None) -> dict[str, Any]:
         """Independent draws of the unknowns together. The same seed gives the same draws."""
@@ -262,7 +271,7 @@ class Posterior:
         return joined({symbol.name: _whole(draws[symbol], symbol) for symbol in self.model.spec.unknown})
 
 
-def _plain(array: Any) -> Any:
+def plain(array: Any) -> Any:
     return array if np.ndim(array) else float(array)
 
 

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from birdsall.decisions import USUAL_RATES, Threshold, probabilities, probability
 from birdsall.derive.errors import AccuracyError, ModelError
 from birdsall.derive.shapes.complex_numbers import joined
+from birdsall.display import Shown, roc_text
 from birdsall.numeric.simulation.sample import Estimate, Level
 from birdsall.numeric.simulation.scene import Scene, require_whole
 from birdsall.numeric.simulation.scores import Scores
@@ -64,7 +65,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Roc:
+class Roc(Shown):
     """The points in the order asked, and the usual rates that were left out for want of support."""
 
     n: int
@@ -74,6 +75,9 @@ class Roc:
 
     def __iter__(self) -> Iterator[Point]:
         return iter(self.points)
+
+    def __str__(self) -> str:
+        return roc_text([self])
 
     @property
     def curve(self) -> tuple[NDArray[Any], ...]:

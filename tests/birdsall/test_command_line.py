@@ -151,6 +151,24 @@ def test_groups_resume_from_a_folder_of_states(run, result, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["1.csv", "2.csv", "one", "two"]
 
 
+def test_each_regression_takes_its_own_columns(run, result, tmp_path):
+    y, load = ([float(row[name]) for row in RECORDS] for name in ("hours", "load"))
+
+    def evidence(*columns, a=1):
+        design = np.column_stack(columns)
+        return stats.multivariate_t(shape=(np.eye(60) + design @ design.T) / a, df=2 * a).logpdf(y)
+
+    detect = ["detect", "linear-regression", "linear-regression", "--column", "y=hours"]
+    detect += ["--column", "x=1,load", "--column", "noise.x=1"]
+    ones = np.ones(60)
+    assert result(*detect, MACHINES)["log_lr"] == close(evidence(ones, load) - evidence(ones))
+    run(*detect, MACHINES, "--save", tmp_path / "state")
+    found = result(*detect, "--resume", tmp_path / "state", "--sweep", "noise.a=1,3")["sweep"]
+    assert [row["log_lr"] for row in found] == close(
+        [evidence(ones, load) - evidence(ones, a=a) for a in (1, 3)]
+    )
+
+
 def test_the_text_names_coefficients_and_the_favoured_model(run):
     out = run("fit", "linear-regression", MACHINES, "--column", "y=hours", "--column", "x=1,load").out
     assert "beta[intercept]" in out and "beta[load]" in out

@@ -69,9 +69,7 @@ def test_two_regressions_keep_their_own_dimensions():
     draws = np.random.default_rng(0).normal(size=(20, 6))
     data = {"x": draws[:, :3], "z": draws[:, 3:5], "y": draws[:, 5]}
     expected = first.fit(data).log_evidence - second.fit(data).log_evidence
-    assert birdsall.Detector(first, second.apart_from(first)).log_lr(data) == pytest.approx(
-        expected, abs=1e-9
-    )
+    assert birdsall.Detector(first, second).log_lr(data) == pytest.approx(expected, abs=1e-9)
 
 
 def test_a_positional_call_that_is_ambiguous_says_so():

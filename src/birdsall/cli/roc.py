@@ -9,7 +9,7 @@ import sys
 from typing import Any
 
 import birdsall
-from birdsall.cli.frame.data import read_files, request_for
+from birdsall.cli.frame.data import add_reading, read_files, request_for
 from birdsall.cli.frame.models import add_pair, pair_from
 from birdsall.cli.frame.options import (
     Subparsers,
@@ -17,12 +17,12 @@ from birdsall.cli.frame.options import (
     add_command,
     add_json,
     add_plot,
-    assignment,
     number,
     probability,
 )
-from birdsall.cli.frame.output import print_json, table
+from birdsall.cli.frame.output import print_json
 from birdsall.cli.frame.simulation import add_simulation, simulation_options
+from birdsall.display import roc_text, table
 
 _EXAMPLES = """
     birdsall roc known-signal --d 1 4 16 --plot roc.png --scale normal
@@ -71,8 +71,8 @@ def add_parser(subparsers: Subparsers) -> None:
     case.add_argument("--pd", type=probability, nargs="+", metavar="P", help=wanted)
     pair = parser.add_argument_group("covariates, which are the same in every record")
     pair.add_argument("--covariates", dest="scene", metavar="DATA", help="a data file that holds them")
-    pair.add_argument("--column", type=assignment, action="append", metavar="NAME=COLUMN", help="as for fit")
-    parser.set_defaults(by=None, decimal=None, sheet=None, encoding=None, no_hash=True)
+    add_reading(pair)
+    parser.set_defaults(by=None, no_hash=True)
     add_simulation(parser)
 
 
@@ -93,7 +93,7 @@ def run(args: argparse.Namespace) -> int:
     elif exact:
         print(table([_HEADINGS.get(key, key) for key in rows[0]], [list(row.values()) for row in rows], 6))
     else:
-        print(_simulated_table(rows))
+        print(roc_text(list(curves.values())))
     return 0
 
 
@@ -164,7 +164,7 @@ def _simulated(args: argparse.Namespace) -> tuple[list[Row], dict[str, Any]]:
             )
         for fields in map(dataclasses.asdict, roc):
             rows.append({"n": roc.n, **fields.pop("threshold"), **fields, "confidence": roc.confidence})
-        curves[f"n = {roc.n}"] = roc.curve
+        curves[f"n = {roc.n}"] = roc
     return rows, curves
 
 
@@ -189,20 +189,3 @@ def _covariates(args: argparse.Namespace, detector: Any) -> dict[str, Any] | Non
     if not chunks:
         raise UsageError(f"{args.scene} has no rows")
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
-
-
-def _simulated_table(rows: list[Row]) -> str:
-    def cells(row: Row) -> Row:
-        return {
-            "n": row["n"],
-            "ln β": row["log_beta"],
-            **({"split": row["split"]} if any(each["split"] != 1 for each in rows) else {}),
-            "Pfa": row["pfa"],
-            "Pfa interval": "{pfa_low:.3g} to {pfa_high:.3g}".format(**row),
-            "Pd": row["pd"],
-            "Pd interval": "{pd_low:.4g} to {pd_high:.4g}".format(**row),
-            "method": row["method"],
-        }
-
-    body = table(list(cells(rows[0])), [list(cells(row).values()) for row in rows], 6)
-    return f"{body}\nSimulated. The intervals are at {rows[0]['confidence']:.0%}."

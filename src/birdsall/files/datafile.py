@@ -13,10 +13,11 @@ import numpy as np
 
 from birdsall.derive.errors import DataError
 from birdsall.files.cells import Array, CellError, Coded, Piece, labels, numbers
-from birdsall.files.source import Source, Table
+from birdsall.files.source import CELLS_AT_ONCE, Source, Table
 from birdsall.files.wanted import ONES, Request, Wanted
 
 GROUP = ""  # the name under which the column that divides rows into groups is wanted
+_CHUNK_CELLS = 32  # about the memory of a chunk's own objects, in numbers
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,10 @@ class DataFile:
         }
 
     def __iter__(self) -> Iterator[Chunk]:
+        chunks = self._chunks()
+        return _pooled(chunks) if any(want.name == GROUP for want in self.request.columns) else chunks
+
+    def _chunks(self) -> Iterator[Chunk]:
         # With one column, a blank row and a missing value look alike.
         doubtful, blank = len(self._table.picks.names) == 1 and not self.request.skip_blank, 0
         for piece in self._table.pieces:
@@ -169,3 +174,22 @@ def _grouped(chunk: Chunk, groups: Coded) -> Iterator[Chunk]:
         yield Chunk(
             {name: column[part] for name, column in chunk.columns.items()}, numbers, groups.values[code]
         )
+
+
+def _pooled(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Each group's small chunks joined, since a model's cost is mostly for each chunk and not for each row."""
+    while True:
+        held: dict[str | None, list[Chunk]] = {}
+        cells = 0
+        for chunk in chunks:
+            held.setdefault(chunk.group, []).append(chunk)
+            cells += _CHUNK_CELLS + sum(column.size for column in chunk.columns.values())
+            if cells > 4 * CELLS_AT_ONCE:
+                break
+        if not held:
+            return
+        for group, parts in held.items():
+            columns = {
+                name: np.concatenate([part.columns[name] for part in parts]) for name in parts[0].columns
+            }
+            yield Chunk(columns, np.concatenate([part.rows for part in parts]), group)

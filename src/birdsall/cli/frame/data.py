@@ -46,17 +46,22 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     formats = "CSV, TSV, plain text, Parquet, .npy or .xlsx; - for standard input; several make one record"
     parser.add_argument("data", nargs="*", metavar="DATA", help=formats)
     group = parser.add_argument_group("reading the data")
-    column = "the file's column for a model's: x=hours, x=#2 by position, x=1,a,b or x=lag* for a vector"
-    group.add_argument("--column", type=assignment, action="append", metavar="NAME=COLUMN", help=column)
+    add_reading(group)
     group.add_argument("--by", metavar="COLUMN", help="give one result for each value of this column")
+    group.add_argument(
+        "--no-hash", action="store_true", help="skip SHA-256, the slowest part of a binary read"
+    )
+
+
+def add_reading(group: argparse._ActionsContainer) -> None:
+    """The options that choose a file's columns and settle what it leaves open."""
+    column = "the file's column for a model's: x=hours, x=#2 by position, x=1,a,b or x=lag* for a vector, noise.x=1,a for one model's"
+    group.add_argument("--column", type=assignment, action="append", metavar="NAME=COLUMN", help=column)
     group.add_argument("--decimal", choices=list(_MARKS), help="the decimal mark, if the file leaves it open")
     blank = "pass over blank rows in a table of one column, where they might be missing values"
     group.add_argument("--skip-blank", action="store_true", help=blank)
     group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     group.add_argument("--encoding", metavar="NAME", help="of text with no byte-order mark (default: utf-8)")
-    group.add_argument(
-        "--no-hash", action="store_true", help="skip SHA-256, the slowest part of a binary read"
-    )
 
 
 def request_for(args: argparse.Namespace, rows: Domains) -> Request:
@@ -76,13 +81,11 @@ def request_for(args: argparse.Namespace, rows: Domains) -> Request:
         wanted[name] = Wanted(name, tuple(sources), kind, axes)
     for name in sorted(given.keys() - wanted.keys()):
         swapped = f"; did you mean --column {given[name]}={name}?" if given[name] in wanted else ""
-        if name.startswith(("signal.", "noise.")):
-            swapped = "; the models share their columns, so give one model's covariate another name"
         raise UsageError(f"--column: the model has no column {name!r}, only {', '.join(wanted)}{swapped}")
     if args.by is not None:
         wanted[GROUP] = Wanted(GROUP, (args.by,), "label")
     reading = (_MARKS.get(args.decimal), args.sheet, args.encoding, not args.no_hash)
-    return Request(tuple(wanted.values()), *reading, getattr(args, "skip_blank", False))
+    return Request(tuple(wanted.values()), *reading, args.skip_blank)
 
 
 def read_files(

@@ -100,7 +100,25 @@ def pair_from(args: argparse.Namespace) -> tuple[Model, Model]:
         models.append(model.with_values(shared) if shared else model)
     for name in bare:
         hypotheses_with(name, *models)
-    return models[0], models[1]
+    return _with_own_columns(args, models[0], models[1])
+
+
+def _with_own_columns(args: argparse.Namespace, signal: Model, noise: Model) -> tuple[Model, Model]:
+    """Rename the noise's covariate where --column gives each model its own, and restate `args.column`."""
+    from birdsall.derive.language.keys import renamed_keys
+    from birdsall.derive.statistics import fresh_name
+
+    given = dict(getattr(args, "column", None) or [])
+    for name in dict.fromkeys(full.partition(".")[2] for full in given if _scope(full)):
+        if not all(name in model.spec.source.get("covariates", {}) for model in (signal, noise)):
+            raise UsageError(
+                f"--column: signal. and noise. are for a covariate of both models, unlike {name!r}"
+            )
+        own, common = fresh_name({*signal.symbols, *noise.symbols}, f"{name}_0"), given.pop(name, name)
+        noise = birdsall.Model(**renamed_keys(noise.spec.source, {name: own}))
+        given[name], given[own] = (given.pop(f"{side}.{name}", common) for side in HYPOTHESES)
+    args.column = list(given.items())
+    return signal, noise
 
 
 def constants_of(model: Model) -> list[str]:
