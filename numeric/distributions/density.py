@@ -20,7 +20,7 @@ _POINT = sp.Dummy("point", real=True)  # the symbol itself claims the sign that 
 
 def is_inside(domains: Domains, points: Mapping[sp.Symbol, Array], inputs: Inputs) -> Array:
     """Which of the points, given as flat arrays, lie in the domains."""
-    inside = np.logical_and.reduce([np.isfinite(values) for values in points.values()])
+    inside: Array = np.logical_and.reduce([np.isfinite(values) for values in points.values()])
     for symbol, domain in domains.items():
         some = {key: values[inside] for key, values in {**points, _POINT: points[symbol]}.items()}
         if inside.any():
@@ -44,10 +44,10 @@ def log_density_at(
             raise DataError(f"{symbol} holds nan, where a density has no value")
     formula = formula.xreplace({sp.log(atom): -sp.oo for atom in formula.atoms(sp.DiracDelta)})
     inside = is_inside(domains, points, inputs)
-    values = np.full(inside.shape, -np.inf)
+    logs = np.full(inside.shape, -np.inf)
     if inside.any():
         formula, inputs, shut = with_supplied(
             formula, {**inputs, **{s: v[inside] for s, v in points.items()}}
         )
-        values[inside] = np.where(shut, -np.inf, evaluate(formula, inputs, tolerance))
-    return values.reshape(arrays[0].shape)
+        logs[inside] = np.where(shut, -np.inf, evaluate(formula, inputs, tolerance))
+    return logs.reshape(arrays[0].shape)

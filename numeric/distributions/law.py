@@ -88,7 +88,7 @@ class Law:
         with precision(BITS[-1]):
             top = max((log.mid() for log in logs if log.is_finite()), default=arb.nan())
             shares = [(log - top).exp() if log.is_finite() else arb(0) for log in logs]
-            total = sum(shares)
+            total = sum(shares, arb(0))
             chances, log_total = [float(share / total) for share in shares[: len(places)]], top + total.log()
         if not log_total.rad() <= self.tolerance:
             raise AccuracyError(

@@ -49,7 +49,7 @@ def parts_of(log: sp.Expr, limits: Domains, given: Domains, keep: sp.Symbol | No
 def _pinned(part: Part, term: sp.Expr, given: Domains, keep: sp.Symbol | None) -> Part:
     domains = {**given, **part.limits}
     if isinstance(term, sp.log) and isinstance(term.args[0], sp.DiracDelta):
-        for variable in sorted(list(part.limits)[::-1], key=lambda symbol: symbol == keep):
+        for variable in sorted(part.limits, key=lambda symbol: symbol != keep)[::-1]:
             line = separate(term.args[0].args[0], [variable], domains)
             if set(line) - {1} == {variable}:
                 root = -line.get(sp.S.One, sp.S.Zero) / line[variable]

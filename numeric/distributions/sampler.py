@@ -1,22 +1,29 @@
-"""Random draws from any density, one variable at a time, each given those before it."""
+"""Random draws from any density, one variable at a time, each given those before it.
+
+Unlike simulation.transport, which trades care for speed, this holds however narrow the density is.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from birdsall.derive.errors import ModelError
-from birdsall.derive.nodes import LogIntegral, LogSumExp
+from birdsall.derive.integrals.match import Match, matches, problem_of
+from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp
+from birdsall.derive.printing import text
 from birdsall.derive.records import Domain, Domains
 from birdsall.numeric.distributions.parts import Part, first_marginal, integrated, parts_of
-from birdsall.numeric.distributions.standard import standard
 from birdsall.numeric.distributions.tables import attempt, tabulate
 from birdsall.numeric.formulas.evaluate import evaluate
+from birdsall.numeric.formulas.floats import float_function
+from birdsall.numeric.formulas.program import inputs_of
 from birdsall.numeric.quadrature.integrate import Inputs, shape_of
 from birdsall.numeric.quadrature.line.integrand import Array
 from birdsall.numeric.quadrature.plans.plan import Limit, components
@@ -40,9 +47,9 @@ def sample(
     `size`, and `given` their domains, which help to find closed forms. `seed` may be a Generator.
 
     >>> x, rate = sp.symbols("x rate", positive=True)
-    >>> draws = sample(-rate * x, {x: Domain(sp.S.Zero, sp.oo)}, {rate: np.array([[1.0], [4.0]])}, (2, 9999), 0)
+    >>> draws = sample(-rate * x, {x: Domain(sp.S.Zero, sp.oo)}, {rate: np.array([[1.0], [5.0]])}, (2, 9999), 0)
     >>> draws[x].mean(axis=1).round(1)
-    array([1. , 0.3])
+    array([1. , 0.2])
     """
     shape = (size,) if isinstance(size, (int, np.integer)) else tuple(size)
     needed = log_density.free_symbols.union(*(domain.free_symbols for domain in domains.values()))
@@ -127,23 +134,52 @@ def _of_piece(
     log: sp.Expr, limits: tuple[Limit, ...], domain: Domain, draws: _Draws, generator: np.random.Generator
 ) -> Array:
     log = _varying(log, [variable for variable, _, _ in limits])
-    simple = len(limits) == 1 and not log.has(Supplied)
-    rule = standard(log, limits[0][0], domain, tuple(draws.given.items())) if simple else None
-    if rule is None:
-        values = _from_tables(LogIntegral(log, *limits), draws, generator)
-    else:
-        parameters = [draws.values(parameter, 1e-300) for parameter in rule.parameters]
-        try:
-            with np.errstate(all="ignore"):
-                values = draws.values(rule.low) + draws.values(rule.scale) * rule.draw(generator, *parameters)
-        except ValueError as error:
-            raise ModelError(f"the density of {limits[0][0]} has no finite mass here ({error})") from None
+    simple = len(limits) == 1 and not (domain.integer or log.has(Supplied))
+    match = _standard(log, limits[0][0], domain, tuple(draws.given.items())) if simple else None
+    values = (
+        _by_rule(match, draws, generator)
+        if match
+        else _from_tables(LogIntegral(log, *limits), draws, generator)
+    )
     if domain.integer:
         return values
     # A draw nearer to an open end than doubles can tell apart must still lie inside.
     low, high = draws.values(domain.low), draws.values(domain.high)
     ends = [end if end.strides[0] else end[:1] for end in (low, high)]
     return np.asarray(np.clip(values, np.nextafter(ends[0], np.inf), np.nextafter(ends[1], -np.inf)))
+
+
+@lru_cache(maxsize=256)
+def _standard(
+    log: sp.Expr, variable: sp.Symbol, domain: Domain, given: tuple[tuple[sp.Symbol, Domain], ...]
+) -> Match | None:
+    """The row of the table of integrals that the density follows, if that row has quick quantiles."""
+    from birdsall.numeric.simulation.quantiles import QUANTILES
+
+    found = matches(problem_of(log, variable, domain, {**dict(given), variable: domain}))
+    return next((match for match in found if match.rule.name in QUANTILES), None)
+
+
+def _by_rule(match: Match, draws: _Draws, generator: np.random.Generator) -> Array:
+    from birdsall.numeric.simulation.quantiles import FARTHEST, QUANTILES
+
+    # A parameter that all the draws share stays a single number, for which some quantiles are far quicker.
+    formulas = {key.name: sp.S(value) for key, value in {**match.parameters, **match.constants}.items()}
+    parameters = {name: draws.values(formula, 1e-300) for name, formula in formulas.items()}
+    shared = {name: values if values.strides[0] else values[0] for name, values in parameters.items()}
+    deviates = np.clip(generator.standard_normal(draws.owners.size), -FARTHEST, FARTHEST)
+    with np.errstate(all="ignore"):
+        standard = QUANTILES[match.rule.name](deviates, **shared)
+    if np.isnan(standard).any() or not all(
+        draws.values(Indicator(item), 1.0).all() for item in match.conditions
+    ):
+        raise ModelError(
+            f"a density has no finite mass here: it needs {', '.join(map(text, match.conditions))}"
+        )
+    problem = match.problem
+    inputs = {**_taken(draws.inputs, draws.owners), problem.variable: standard}
+    symbols = inputs_of(problem.original)
+    return np.asarray(float_function([problem.original], symbols).values(*(inputs[s] for s in symbols))[0])
 
 
 def _from_tables(node: LogIntegral, draws: _Draws, generator: np.random.Generator) -> Array:

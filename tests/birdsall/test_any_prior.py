@@ -81,6 +81,7 @@ def test_every_form_of_one_prior_gives_one_answer(posterior, prior):
     assert after.update([1]).mean["r"] == pytest.approx(6 / 8.75, rel=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", frozen.STANDARD_FORMS)
 def test_the_table_of_scipy_densities(name):
     family = getattr(stats, name)
@@ -190,7 +191,10 @@ def test_a_sweep_is_each_prior_in_turn(posterior, appendix_b):
             posterior.sweep(**grid)
 
 
-@pytest.mark.parametrize("scale", [1, 60, 1e-100])
+@pytest.mark.parametrize(
+    "scale",
+    [1, 60, pytest.param(1e-100, marks=pytest.mark.slow), pytest.param(1e100, marks=pytest.mark.slow)],
+)
 def test_the_published_bayes_factor_in_any_unit(t_test, scale):
     assert math.exp(t_test.log_lr(SLEEP * scale)) == pytest.approx(17.25888, abs=5e-6)
 

@@ -50,7 +50,9 @@ class _Nodes:
         centres, heights, widths = (part[which] for part in self.peaks)
         positions = offsets * widths + centres
         if self.line.rough_is_exact:
-            return np.subtract(self.line.rough(self.rows[which], positions), heights, out=positions)
+            return np.asarray(
+                np.subtract(self.line.rough(self.rows[which], positions), heights, out=positions)
+            )
         found = self.line.bounded(self.rows[which], positions)
         logs = doubles(found.values - heights)
         errors = np.where(logs > -np.inf, np.exp(logs + found.errors) * -np.expm1(-found.errors), 0)

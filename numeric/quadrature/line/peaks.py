@@ -50,7 +50,7 @@ def highest_peak(line: Line, marks: Array, at_marks: Array) -> tuple[Peaks, Arra
     rises, floor = doubles(heights[1:] - heights[:-1]), peaks.heights - FALLEN
     before = (rises < -LEVEL) & (grid[1:, None] < places) & (heights[:-1] > floor)
     after = (rises > LEVEL) & (grid[:-1, None] > places) & (heights[1:] > floor)
-    return peaks, ~(before | after).any(axis=0)
+    return peaks, np.asarray(~(before | after).any(axis=0))
 
 
 def _by_parabolas(line: Line, positions: Array, heights: Array) -> Peaks:

@@ -38,5 +38,5 @@ def first_look(line: Line) -> tuple[Peaks, Array, Array]:
 
 
 def seeds(line: Line, peaks: Peaks) -> Array:
-    """Where to start a survey: at the highest place found, or at the origin if there is none."""
-    return np.where(doubles(peaks.heights) > -np.inf, peaks.positions, line.zero)
+    """Where to start a survey: at the highest place found, unless there is none or it is against a wall."""
+    return np.where((doubles(peaks.heights) > -np.inf) & (peaks.widths != 0), peaks.positions, line.zero)

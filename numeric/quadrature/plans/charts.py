@@ -32,11 +32,11 @@ class Chart:
 
     @property
     def logarithmic(self) -> bool:
-        return self.low != -sp.oo or self.high != sp.oo
+        return bool(self.low != -sp.oo or self.high != sp.oo)
 
     @property
     def _bounded(self) -> bool:
-        return self.low != -sp.oo and self.high != sp.oo
+        return bool(self.low != -sp.oo and self.high != sp.oo)
 
     @property
     def _length(self) -> sp.Expr:

@@ -50,7 +50,8 @@ def marks_of(
             roots = [] if feature.is_positive or feature.is_negative else _zeros(feature, variable)
             marks += [Mark(root, kink) for root in roots or ()]
             marks += [Mark(feature, kink, solved=False)] * (roots is None and searched)
-            if len(square := polynomial(feature, variable, 2) or ()) == 3 and feature.count(variable) > 1:
+            square = polynomial(feature, variable, 2) or []
+            if len(square) == 3 and feature.count(variable) > 1:
                 marks.append(Mark(sp.cancel(-square[1] / (2 * square[0]))))
     marks += [Mark(sp.S.Zero, kink=True) for power in bare if not power.as_base_exp()[1].is_positive]
     # The likelihood and the prior may each have a peak, and either can hide the other from a search.
@@ -162,7 +163,7 @@ def _balances(data: Terms, variable: sp.Symbol) -> list[sp.Expr]:
         key.has(sp.loggamma, sp.Abs, Indicator) or key.count(variable) > 1 for key in data
     ):
         return []
-    peaks = []
+    peaks: list[sp.Expr] = []
     for (first, one), (second, other) in combinations(data.items(), 2):
         slopes = sp.powsimp(first.diff(variable) / second.diff(variable))
         if not slopes.has(sp.Derivative, sp.Subs):

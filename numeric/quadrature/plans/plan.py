@@ -72,7 +72,8 @@ def _ordered(limits: tuple[Limit, ...], total: int) -> list[Limit]:
 
 def components(log: sp.Expr, limits: tuple[Limit, ...]) -> list[tuple[sp.Expr, tuple[Limit, ...]]]:
     """The integral as a sum of integrals with no mixture, and no integral, as a factor."""
-    waiting, done = [(log, limits)], []
+    waiting = [(log, limits)]
+    done: list[tuple[sp.Expr, tuple[Limit, ...]]] = []
     while waiting:
         log, limits = waiting.pop()
         variables = {variable for variable, _, _ in limits}

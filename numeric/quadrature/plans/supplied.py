@@ -24,7 +24,8 @@ class Supplied(sp.Function):
         name: str, function: Callable[..., Array], marks: Sequence[Sequence[float]] = (), exact: bool = False
     ) -> Any:
         facts = {"function": staticmethod(function), "marks": marks, "exact": exact}
-        return type(Supplied)(name, (Supplied,), facts)
+        metaclass: Any = type(Supplied)
+        return metaclass(name, (Supplied,), facts)
 
     @classmethod
     def eval(cls, *arguments: sp.Expr) -> sp.Expr | None:

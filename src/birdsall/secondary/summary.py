@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import sympy as sp
 from flint import arb
@@ -120,7 +120,7 @@ def state_from(summary: Mapping[str, float], model: Model, *others: Model) -> St
 def _figure(
     name: Any, value: Any, model: Model, columns: Domains
 ) -> tuple[str, tuple[sp.Expr, ...], sp.Expr, str]:
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 1e308:
+    if isinstance(value, bool) or not isinstance(value, Real) or not -1e308 < cast(float, value) < 1e308:
         raise DataError(f"summary: {name} must be a finite number, not {repr(value)[:70]}")
     number = sp.Integer(value) if isinstance(value, int) else sp.Rational(float(value))
     by_name = {item.name: item for item in model.statistics}

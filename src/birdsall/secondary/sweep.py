@@ -17,6 +17,7 @@ from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.language.model import check_values
 from birdsall.derive.nodes import Indicator
 from birdsall.derive.printing import text
+from birdsall.derive.stages.ratio import likelihood_ratio
 from birdsall.numeric.formulas.evaluate import evaluate
 from birdsall.numeric.primary.columns import Array
 from birdsall.secondary import arguments
@@ -109,7 +110,8 @@ def _require_cancelling(comparison: Comparison, swept: Mapping[sp.Symbol, Array]
     for symbol, extreme in product(swept, (np.min, np.max)):
         value = float(extreme(swept[symbol]))
         changes = [{s.name: value for s in model.spec.hyper if names[s] == symbol} for model, names in sides]
-        type(detector)(*(m.with_values(c) if c else m for (m, _), c in zip(sides, changes, strict=True)))
+        signal, noise = (m.with_values(c) if c else m for (m, _), c in zip(sides, changes, strict=True))
+        likelihood_ratio(signal.derivation, noise.derivation)
 
 
 def _mesh(grid: Mapping[str, Any], hyper: Any) -> tuple[list[sp.Symbol], dict[str, Array], Sequence[Array]]:
