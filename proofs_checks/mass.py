@@ -27,7 +27,7 @@ from birdsall.proofs_checks.reference.integrator import Integrator, dimensions, 
 from birdsall.proofs_checks.reference.points import Point, Sampler, Spread, shown
 
 QUICK_SECONDS, THOROUGH_SECONDS = 2.0, 20.0  # for one method, on loading and in `check`
-SIGN_POINTS = 300
+SIGN_POINTS, SIDE_POINTS = 400, 100
 CLOSED_DIGITS, NUMERICAL_DIGITS = 12, 8  # to which a mass must be 1; a constant typed as a double passes
 
 Values = Mapping[sp.Symbol, float]
@@ -43,8 +43,10 @@ def never_negative(formula: sp.Expr, domains: Domains, values: Values) -> Outcom
         flat = formula.xreplace(weights).diff(weight).free_symbols.isdisjoint(spike.free_symbols)
         formula = formula.xreplace({spike: sp.Integer(10**6 if flat else 0)})
     sampler, seen = Sampler(), 0
-    rough, careful = sampler.calculator.function(formula, {}), Calculator(Arithmetic(300))
-    spreads: tuple[Spread, ...] = ("simple", "moderate", "wide", "moderate", "wide")
+    # A factor that is positive could only hide the sign, by underflow.
+    signed = sp.Mul(*(factor for factor in sp.Mul.make_args(formula) if not factor.is_positive))
+    rough, careful = sampler.calculator.function(signed, {}), Calculator(Arithmetic(300))
+    spreads: tuple[Spread, ...] = ("simple", "moderate", "wide", "corner", "wide")
     for index in range(SIGN_POINTS):
         if (point := sampler.point(domains, values if index % 3 == 0 else {}, spreads[index % 5])) is None:
             continue
@@ -55,11 +57,15 @@ def never_negative(formula: sp.Expr, domains: Domains, values: Values) -> Outcom
         seen += 1
         place = shown({symbol: value for symbol, value in point.items() if formula.has(symbol)})
         try:
-            if doubtful and (value := careful.value(formula, point)) < -1e-200:
+            # Rounding can carry a point past the end of a narrow domain.
+            if not doubtful or not all(careful.value(d.contains(s), point) for s, d in domains.items()):
+                continue
+            if careful.value(signed, point) < -1e-200:
+                value = float(careful.value(formula, point))
                 size = (
                     "it, or the weight of a point mass, is negative"
                     if weights
-                    else f"it is negative: {float(value):.6g}"
+                    else "it is negative" + (f": {value:.6g}" if value else "")
                 )
                 return Outcome("failed", size + (place and f" at {place}"))
         except NotReal:
@@ -102,7 +108,7 @@ def mass_is_one(
     quick = Integrator(Arithmetic(30) if closed else Doubles())
     used = formula.free_symbols.union(*(domain.free_symbols for domain in over.values()))
     doubts, count = [], 0
-    for point in _points(given, values, 12 if closed else 4):
+    for point in _points(given, values, 12 if closed else 4, switches(formula)):
         count += 1
         with suppress(*UNDEFINED, AccuracyError):
             if (
@@ -177,7 +183,8 @@ def _by_rules(formula: sp.Expr, over: Pairs, given: Pairs) -> Integrated:
     )
 
 
-def _points(given: Domains, values: Values, count: int) -> Iterator[Point]:
+def _points(given: Domains, values: Values, count: int, gaps: list[sp.Expr]) -> Iterator[Point]:
+    """Points of the parameters, on both sides of each gap that depends on them alone."""
     sampler, seen = Sampler(), []
     for index in range(count + 1):
         spread: Spread = "wide" if index > 6 else "gentle" if index == 1 else "moderate"
@@ -185,6 +192,14 @@ def _points(given: Domains, values: Values, count: int) -> Iterator[Point]:
         if (point := sampler.point(given, own, spread)) is not None and point not in seen:
             seen.append(point)
             yield point
+    for gap in (gap for gap in gaps if gap.free_symbols <= set(given)):
+        with suppress(*UNDEFINED):
+            sides = {sampler.calculator.value(gap, point) > 0 for point in seen}
+            for index in range(SIDE_POINTS if len(sides) == 1 else 0):
+                point = sampler.point(given, {}, "wide" if 2 * index < SIDE_POINTS else "corner")
+                if point is not None and (sampler.calculator.value(gap, point) > 0) not in sides:
+                    yield point
+                    break
 
 
 def _log_by_kernels(found: Integrated, point: Values) -> float | None:

@@ -13,7 +13,8 @@ from birdsall.proofs_checks.reference.calculator import Calculator
 
 Point = dict[sp.Symbol, float]
 # simple: small whole numbers and halves. gentle: clear of the ends. wide: from 0.001 to 1000.
-Spread = Literal["simple", "gentle", "moderate", "wide"]
+# corner: very near an end, or very far out.
+Spread = Literal["simple", "gentle", "moderate", "wide", "corner"]
 
 MOST_TRIES = 30
 _SIMPLE = (1.0, 2.0, 3.0, 0.5, 4.0, 0.25, -1.0, 0.75, -2.0, 0.0, -0.5)
@@ -55,7 +56,8 @@ class Sampler:
         return (low, high) if low < high or (domain.integer and low == high) else None
 
     def _whole(self, low: float, high: float, spread: Spread) -> float:
-        reach = {"simple": 3, "wide": int(10 ** self.source.uniform(0, 2.3))}.get(spread, 7)
+        far = int(10 ** self.source.uniform(0, 2.3))
+        reach = {"simple": 3, "wide": far, "corner": far}.get(spread, 7)
         if math.isinf(low):
             low = -(reach // 2) if math.isinf(high) else high - reach
         if high - low > 64:
@@ -67,6 +69,8 @@ class Sampler:
         if spread == "simple" and (fitting := [value for value in _SIMPLE if low < value < high]):
             return self.source.choice(fitting[:4] if low >= 0 else fitting)
         step = {"gentle": uniform(1.2, 4), "wide": 10 ** uniform(-3, 3)}.get(spread, uniform(0.2, 4))
+        if spread == "corner":
+            step, spread = 10 ** (uniform(2, 7) * self.source.choice((-1, 1))), "wide"
         if math.isinf(low) and math.isinf(high):
             value = step * self.source.choice((-1, 1)) if spread == "wide" else uniform(-2.5, 2.5)
         elif math.isinf(low) or math.isinf(high):

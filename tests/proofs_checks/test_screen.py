@@ -6,6 +6,8 @@ import re
 import pytest
 
 from birdsall import Model, ModelError
+from birdsall.derive.language.model import read_spec
+from birdsall.proofs_checks.reference.growth import grows_without_bound
 
 POSITIVE, REAL, UNIT = "(0, oo)", "(-oo, oo)", "(0, 1)"
 EXPONENTIAL = {"density": "t*exp(-t*x)", "observed": {"x": POSITIVE}, "unknown": {"t": POSITIVE}}
@@ -14,6 +16,11 @@ EXPONENTIAL = {"density": "t*exp(-t*x)", "observed": {"x": POSITIVE}, "unknown":
 def one(density, x, **unknown):
     return {"density": density, "observed": {"x": x}, "unknown": unknown}
 
+
+BETA_SHAPES = one("x^(p - 1)*(1 - x)^(q - 1)/beta(p, q)", UNIT, p=POSITIVE, q=POSITIVE) | {
+    "prior_kernel": "exp(-a*p - b*q)/beta(p, q)",
+    "hyper": dict.fromkeys("ab", POSITIVE),
+}
 
 WRONG = {
     "density: its mass is infinite": one("1/(1 + t*x)", POSITIVE, t=POSITIVE),
@@ -33,8 +40,13 @@ WRONG = {
         "hyper": dict.fromkeys("ab", POSITIVE),
         "values": {"a": 1, "b": 1},
     },
-    "diverges at c = 0.5": one("x^(p - 1)*(1 - x)^(q - 1)/beta(p, q)", UNIT, p=POSITIVE, q=POSITIVE)
-    | {"prior_kernel": "exp(-c*p - c*q)/beta(p, q)", "hyper": {"c": POSITIVE}, "values": {"c": 0.5}},
+    "diverges at a = 0.5": BETA_SHAPES | {"values": {"a": 0.5, "b": 0.5}},
+    # exp(-a) + exp(-b) is 1.0013, so the kernel grows only in a thin fan of rays.
+    "diverges at a = 0.3, b = 1.345": BETA_SHAPES | {"values": {"a": 0.3, "b": 1.345}},
+    "negative: -": one("(1 + t*x)/2", "(-1, 1)", t="(-1.001, 1.001)"),
+    # Only below x = -21, where the density is too small for a double.
+    "it is negative": one("exp(-x^2/2)*(1 + t*(x^3 - 3*x)/10000)/sqrt(2*pi)", REAL, t=UNIT),
+    "in general it is Min": one("Min(t, 5000)*exp(-t*x)", POSITIVE, t=POSITIVE),
 }
 
 RIGHT = {
@@ -50,6 +62,7 @@ RIGHT = {
     "a Bessel function": one("x*exp(-(x^2 + v^2)/2)*besseli(0, x*v)", POSITIVE, v=POSITIVE),
     "a kernel with no values yet": EXPONENTIAL
     | {"prior_kernel": "t^a*exp(-b*t)", "hyper": dict.fromkeys("ab", REAL)},
+    "a narrow support far out": one("2*sqrt(r^2 - (x - m)^2)/(pi*r^2)", "(m - r, m + r)", m=REAL, r=POSITIVE),
     "a likelihood": {"likelihood": "exp(-t*x)", "observed": {"x": POSITIVE}, "unknown": {"t": POSITIVE}},
 }
 
@@ -63,6 +76,19 @@ def test_a_wrong_model_is_refused(words):
 @pytest.mark.parametrize("name", RIGHT)
 def test_a_right_model_loads(name):
     assert Model(**RIGHT[name]).verdict != "undecided"
+
+
+@pytest.mark.parametrize(("b", "diverges"), [(1.350, True), (1.351, False)])
+def test_growth_is_found_exactly_outside_the_proper_region(b, diverges):
+    assert (math.exp(-0.3) + math.exp(-b) > 1) == diverges
+    spec = read_spec(BETA_SHAPES | {"values": {"a": 0.3, "b": b}})
+    assert grows_without_bound(spec.prior, spec.unknown, spec.values) == diverges
+
+
+def test_a_ridge_that_narrows_as_it_rises_is_not_growth():
+    keys = one("sqrt(t/(2*pi))*exp(-t*(x - m)^2/2)", REAL, m=REAL, t=POSITIVE)
+    spec = read_spec(keys | {"prior_kernel": "t^3*exp(-t*m^2)/(1 + t^5)"})
+    assert not grows_without_bound(spec.prior, spec.unknown, {})
 
 
 def test_a_mass_found_by_quadrature_is_stated():
