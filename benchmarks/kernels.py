@@ -1,9 +1,13 @@
 """ln l against hand-written NumPy, jitted float64 JAX and a plain numba loop, on data from each hypothesis.
 
-    python benchmarks/kernels.py [--part record|batch|running|latency] [--pair NAME]
+    python benchmarks/kernels.py [--part record|batch|running|inputs|latency] [--pair NAME]
 
+All times are wall-clock, the best of several runs, and each contender uses as many threads as it likes.
 The peers neither validate the data nor bound their error. JAX is handed arrays that it already holds.
 "Peers differ" is their largest difference from birdsall, as a share of max(1, |ln l|).
+
+"Memory" is the time to read the columns on all cores and do next to nothing with them, and for `running` also
+to fill a new output array. Where the best peer takes less than the target times that, no kernel can meet it.
 """
 
 import argparse
@@ -13,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import timeit
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
@@ -30,6 +35,8 @@ import birdsall
 jax.config.update("jax_enable_x64", True)
 SHAPES = {"record": (30_000_000,), "batch": (1_000_000, 32), "running": (10_000_000,)}
 TITLES = {"record": "One record of 3e7", "batch": "1e6 records of 32", "running": "Running over 1e7"}
+TARGETS = {"record": 2, "batch": 2, "running": 3}  # times the speed of the best peer
+NEAR_MEMORY = 1.5  # the target instead, for one record of plain sums
 THREADS = numba.config.NUMBA_NUM_THREADS
 WAVEFORM = np.tile(np.sin(0.4 * np.arange(1, 33)), 1_000_000)
 
@@ -82,60 +89,102 @@ def loop_peer(pair, part):
 
 
 @numba.njit(nogil=True, fastmath=True)
-def add_up(column):
+def touch(x, s, out):
+    """One vectorised pass. The compiler drops whichever of `s` and `out` is None."""
     total = 0.0
-    for i in range(len(column)):
-        total += column[i]
+    for i in range(len(x)):
+        value = x[i] if s is None else x[i] + s[i]
+        if out is None:
+            total += value
+        else:
+            out[i] = value
     return total
 
 
-def reading_time(columns):
-    """The floor for any pass: one vectorised, uncompensated sum of each column, on all cores."""
-    pieces = [piece for column in columns for piece in np.array_split(column.ravel(), THREADS)]
+def memory_time(x, s, writes):
+    def pieces(array):
+        return [None] * THREADS if array is None else np.array_split(array.ravel(), THREADS)
+
+    def job():
+        return list(pool.map(touch, pieces(x), pieces(s), pieces(np.empty(x.size) if writes else None)))
+
     with ThreadPoolExecutor(THREADS) as pool:
-        return best_time(lambda: list(pool.map(add_up, pieces)), 0.2)
+        return best_time(job, 0.15)
+
+
+@cache
+def detector_of(index):
+    return birdsall.Detector(birdsall.Model(**PAIRS[index].signal), birdsall.Model(**PAIRS[index].noise))
 
 
 @cache
 def contenders(index, part):
-    pair = PAIRS[index]
-    detector = birdsall.Detector(birdsall.Model(**pair.signal), birdsall.Model(**pair.noise))
+    pair, detector = PAIRS[index], detector_of(index)
     jitted = jax.jit(array_peer(pair, part, jnp, jax.scipy.special.gammaln))
     ours = detector.running if part == "running" else detector.log_lr
     return ours, array_peer(pair, part, np, gammaln), jitted, loop_peer(pair, part)
 
 
+def timed(job):
+    """The best time, and the last answer."""
+    answers = deque(maxlen=1)
+    return best_time(lambda: answers.append(job()), 0.15), np.asarray(answers[0])
+
+
+def verdict(pair, part, ours, peer, memory):
+    if peer >= TARGETS[part] * ours:
+        return "met"
+    if part == "record" and pair.plain and ours <= NEAR_MEMORY * memory:
+        return "met, as plain sums"
+    return "missed: memory forbids it" if peer < TARGETS[part] * memory else "missed"
+
+
 def compare(index, part, samples):
     pair, shape = PAIRS[index], SHAPES[part]
-    x, s = samples.reshape(shape), WAVEFORM[: shape[-1]]
-    ours, by_numpy, by_jax, by_loop = contenders(index, part)
-    held = jnp.asarray(x), jnp.asarray(s)
-    jobs = (
-        partial(ours, {"x": x, "s": s}),
+    x, s = samples[: math.prod(shape)].reshape(shape), WAVEFORM[: shape[-1]]
+    by_us, by_numpy, by_jax, by_loop = contenders(index, part)
+    held = jax.block_until_ready((jnp.asarray(x), jnp.asarray(s)))  # or the copy runs while we are timed
+    ours, answer = timed(partial(by_us, {"x": x, "s": s}))
+    memory = memory_time(x, s if "covariates" in pair.signal and part != "batch" else None, part == "running")
+    peers = (
         partial(by_loop, x, s),
         lambda: by_jax(*held).block_until_ready(),
         partial(by_numpy, x, s),  # last, because BLAS threads keep spinning for a while
     )
-    answers = {}
-    times = [best_time(lambda job=job: answers.update({job: job()}), 0.25) for job in jobs[:1]]
-    reading = reading_time([x, s] if "covariates" in pair.signal else [x])
-    times += [best_time(lambda job=job: answers.update({job: job()}), 0.2) for job in jobs[1:]]
-    answer, *others = answers.values()
-    differ = max(
-        np.max(np.abs(np.asarray(other) - answer) / np.maximum(1, np.abs(answer))) for other in others
-    )
+    times, others = zip(*map(timed, peers), strict=True)
+    differ = max(np.max(np.abs(other - answer) / np.maximum(1, np.abs(answer))) for other in others)
     assert differ < 1e-3, f"{pair.name}: the peers compute something else"
-    figures = [f"{time / x.size * 1e9:.2f}" for time in (*times, reading)]
-    against_reading = f"{times[0] / reading:.2f}" if pair.plain else ""
-    return [*figures, f"**{min(times[1:]) / times[0]:.1f}**", against_reading, f"{differ:.0e}"]
+    return [
+        *(f"{time / x.size * 1e9:.2f}" for time in (ours, *times, memory)),
+        f"**{min(times) / ours:.1f}**",
+        f"{ours / memory:.1f}",
+        verdict(pair, part, ours, min(times), memory),
+        f"{differ:.0e}",
+    ]
 
 
-def throughput(part, chosen):
+def throughput(parts, chosen):
+    """The rows of each part's table. One draw serves them all."""
+    rows = {part: [] for part in parts}
     for index in chosen:
         for present, label in enumerate(("noise", "signal")):
-            waveform = WAVEFORM[: math.prod(SHAPES[part])]
+            waveform = WAVEFORM[: max(math.prod(SHAPES[part]) for part in parts)]
             samples = PAIRS[index].draw(np.random.default_rng(index), waveform, present)
-            yield [PAIRS[index].name, label, *compare(index, part, samples)]
+            for part in parts:
+                rows[part].append([PAIRS[index].name, label, *compare(index, part, samples)])
+    return rows
+
+
+def other_inputs(index):
+    """One record of 1e7 as it may arrive, and then `fit`, which keeps its sums to 100 bits."""
+    pair, detector, s = PAIRS[index], detector_of(index), WAVEFORM[:10_000_000]
+    x = pair.draw(np.random.default_rng(index), s, 0)
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(path := Path(folder, "x.npy"), x)
+        forms = x, x.astype("f4"), np.ceil(x).astype("i8"), np.repeat(x, 2)[::2], np.load(path, "r")
+        jobs = [partial(detector.log_lr, {"x": form, "s": s}) for form in forms]
+        jobs.append(partial(detector.signal.fit, {"x": x, "s": s}))
+        return [pair.name, *(f"{best_time(job, 0.05) / x.size * 1e9:.2f}" for job in jobs)]
 
 
 FIRST_CALL = """
@@ -150,35 +199,42 @@ print(time.perf_counter() - started)
 """
 
 
-def first_call(index, method, folder):
+def first_call(index, method):
+    """In a new process with an empty cache, so with numba's import and all compilation."""
     command = [sys.executable, "-c", FIRST_CALL, str(index), method]
-    environment = os.environ | {"BIRDSALL_CACHE": folder}
-    return float(subprocess.check_output(command, cwd=Path(__file__).parent, env=environment))
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"BIRDSALL_CACHE": folder}
+        return float(subprocess.check_output(command, cwd=Path(__file__).parent, env=environment))
 
 
 def latency(index):
-    posterior = birdsall.Model(**PAIRS[index].signal).fit({})
+    posterior = detector_of(index).signal.fit({})
     update = min(timeit.repeat(partial(posterior.update, {"x": 2.0, "s": 0.5}), number=2000)) / 2000
-    with tempfile.TemporaryDirectory() as folder:
-        calls = [first_call(index, method, folder) for method in ("log_lr", "running", "log_lr")]
+    calls = [first_call(index, method) for method in ("log_lr", "running")]
     return [PAIRS[index].name, f"{update * 1e6:.1f}", *(f"{seconds:.1f}" for seconds in calls)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--part", choices=[*SHAPES, "latency"], action="append")
+    parser.add_argument("--part", choices=[*SHAPES, "inputs", "latency"], action="append")
     parser.add_argument("--pair", choices=[pair.name for pair in PAIRS], action="append")
     arguments = parser.parse_args()
-    parts = arguments.part or [*SHAPES, "latency"]
+    parts = arguments.part or [*SHAPES, "inputs", "latency"]
     chosen = [index for index, pair in enumerate(PAIRS) if pair.name in (arguments.pair or [pair.name])]
-    header = "pair,data,birdsall,numba loop,JAX,NumPy,reading,best peer / ours,ours / reading,peers differ"
-    for part in (part for part in parts if part in SHAPES):
-        print(f"{TITLES[part]}, in ns a sample\n")
-        print_table(header.split(","), throughput(part, chosen))
+    header = (
+        "pair,data,birdsall,numba loop,JAX,NumPy,memory,best peer / ours,ours / memory,target,peers differ"
+    )
+    compared = [part for part in parts if part in SHAPES]
+    for part, rows in throughput(compared, chosen if compared else []).items():
+        print(f"{TITLES[part]}, in ns a sample. The target is {TARGETS[part]} times the best peer.\n")
+        print_table(header.split(","), rows)
+    if "inputs" in parts:
+        print("One record of 1e7 in other forms, in ns a sample.\n")
+        header = "pair,float64,float32,int64,every second,memory-mapped,fit"
+        print_table(header.split(","), map(other_inputs, chosen))
     if "latency" in parts:
-        header = (
-            "pair,update of one row (µs),first log_lr (s),first running (s),log_lr from the disk cache (s)"
-        )
+        print("Latency. The targets are 10 µs and 10 s.\n")
+        header = "pair,update of one row (µs),first log_lr (s),first running (s)"
         print_table(header.split(","), map(latency, chosen))
 
 

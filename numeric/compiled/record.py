@@ -10,7 +10,7 @@ from flint import arb
 from birdsall.numeric.compiled.calls import Pass, lanes_for, readable, slab_size
 from birdsall.numeric.compiled.kernel.plan import Tier
 from birdsall.numeric.compiled.simd.lanes import LANES
-from birdsall.numeric.compiled.totals import cumulative, state_of
+from birdsall.numeric.compiled.totals import accumulate, state_of
 from birdsall.numeric.primary.columns import Array
 from birdsall.numeric.primary.exact import ExactSums
 from birdsall.numeric.primary.state import State
@@ -50,7 +50,7 @@ def _blocks_state(sums: ExactSums, blocks: Sequence[Array], tier: Tier, place: S
     state = sums.empty
     if not redone.all():
         kept = (totals[:, :, ~redone] if redone.any() else totals).reshape(*totals.shape[:2], -1)
-        values = state_of(cumulative(kept, statistics or [count])[..., -1], statistics or [count]).values
+        values = state_of(accumulate(kept, statistics or [count])[..., -1], statistics or [count]).values
         state = State({count: arb(size * int(np.sum(~redone))), **values})
     for index in np.flatnonzero(redone).tolist():
         state = sums.add(state, [block[index] for block in blocks], (*place[:-1], place[-1] + index * size))

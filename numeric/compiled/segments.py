@@ -19,7 +19,7 @@ from birdsall.numeric.compiled.calls import Pass, readable, slab_size
 from birdsall.numeric.compiled.kernel.accumulators import operands
 from birdsall.numeric.compiled.kernel.plan import COMPENSATED, FULL, WIDE, Tier
 from birdsall.numeric.compiled.record import record_state
-from birdsall.numeric.compiled.totals import cumulative, shortened, totals_of
+from birdsall.numeric.compiled.totals import accumulate, totals_of
 from birdsall.numeric.primary.columns import Array
 from birdsall.numeric.primary.exact import ExactSums
 from birdsall.numeric.primary.state import State
@@ -80,5 +80,5 @@ class _Starts:
             if whole := min(offset + count, len(self._columns[0]) // SEGMENT):
                 segments = [_segments(column, 0, whole, SEGMENT) for column in self._columns]
                 totals.append(Pass(self._sums, statistics, segments, tier).totals()[0][..., 0])
-            self._found[tier] = shortened(cumulative(np.concatenate(totals, axis=2), statistics), tier.words)
+            self._found[tier] = accumulate(np.concatenate(totals, axis=2), statistics)
         return self._found[tier][..., offset : offset + count]

@@ -41,25 +41,39 @@ def rounded(total: Array) -> tuple[Array, Array]:
     return value, error * _SLACK
 
 
-def cumulative(totals: Array, statistics: Sequence[Statistic]) -> Array:
-    """Each record's totals merged with those of all the records before it, in three words."""
-    merged = np.zeros((len(statistics), 4, totals.shape[2]))
+def accumulate(totals: Array, statistics: Sequence[Statistic]) -> Array:
+    """Merge each record's totals with those of all the records before it, in place: in two words or three."""
     with np.errstate(invalid="ignore", over="ignore"):
-        for statistic, total, out in zip(statistics, totals, merged, strict=True):
+        for statistic, total in zip(statistics, totals, strict=True):
             if statistic.reduction == "sum":
-                out[:] = _cumulative_sum(total)
+                total[:] = (_two_word_sum if len(total) == 3 else _three_word_sum)(total)
             else:
-                out[0] = (np.maximum if statistic.reduction == "max" else np.minimum).accumulate(total[0])
-                out[3] = np.maximum.accumulate(np.abs(total[1:]).sum(axis=0) * _SLACK)
-    return merged
+                total[0] = (np.maximum if statistic.reduction == "max" else np.minimum).accumulate(total[0])
+                total[-1] = np.maximum.accumulate(np.abs(total[1:]).sum(axis=0) * _SLACK)
+                total[1:-1] = 0.0
+    return totals
 
 
-def _cumulative_sum(total: Array) -> tuple[Array, ...]:
+def _running_sum(stream: Array) -> tuple[Array, Array]:
+    """The partial sums, and what each of them rounded away."""
+    running = np.cumsum(stream)
+    return running, two_sum(np.concatenate(([0.0], running[:-1])), stream)[1]
+
+
+def _two_word_sum(total: Array) -> tuple[Array, ...]:
+    """About as fine as two words already are, in a quarter of the time of three."""
+    first, lost = _running_sum(total[0])
+    lost += total[1]
+    second = np.cumsum(lost)
+    error = np.cumsum(total[2] + _UNIT * (np.abs(lost) + np.abs(second)))
+    return *two_sum(first, second), error * _SLACK
+
+
+def _three_word_sum(total: Array) -> tuple[Array, ...]:
     size = len(total) - 1
     stream, sums = total[:-1].T.ravel(), []
     for _ in range(2):  # what one running sum rounds away is the next one's input
-        running = np.cumsum(stream)
-        stream = two_sum(np.concatenate(([0.0], running[:-1])), stream)[1]
+        running, stream = _running_sum(stream)
         sums.append(running[size - 1 :: size])
     last = np.cumsum(stream)
     error = np.cumsum(total[-1]) + _UNIT * np.cumsum(np.abs(last))[size - 1 :: size]
@@ -67,9 +81,3 @@ def _cumulative_sum(total: Array) -> tuple[Array, ...]:
     first, second = two_sum(*sums)
     second, third = two_sum(second, last[size - 1 :: size])
     return *two_sum(first, second), third, error * _SLACK
-
-
-def shortened(totals: Array, words: int) -> Array:
-    """The totals in fewer words. What is dropped joins the error."""
-    error = np.abs(totals[:, words:]).sum(axis=1, keepdims=True) * _SLACK
-    return np.concatenate((totals[:, :words], error), axis=1)

@@ -24,6 +24,7 @@ from birdsall.numeric.compiled.simd.lanes import (
     is_constant,
     lanes,
     loosely,
+    maximum,
     minimum,
     where,
 )
@@ -91,10 +92,7 @@ class Sum:
             term = term.rounded() if len(self.words) == 1 else term
             self._add(pair(term.value), term.error)
             return
-        term, factor = term.rounded(), factor.rounded()
-        first, second = head(term.value), head(factor.value)
-        with loosely():
-            error = spread("mul", first * second, [term, factor]) + TINY
+        first, second, error = _factors(term, factor)
         if len(self.words) == 1:
             self._keep(fma(first, second, self.words[0].get()), error)
         else:
@@ -186,11 +184,68 @@ class LogSum(Sum):
         self.exponents.clear()
 
 
+class Move:
+    """How far a sum has moved within a segment, cheaply enough to be read after every step.
+
+    Terms are added plainly, but only for one short run, so that their roundings stay small. The run then
+    joins those before it without loss.
+    """
+
+    def __init__(self, statistic: Statistic) -> None:
+        self.tally, self.grows = is_tally(statistic), bool(statistic.term.is_nonnegative)
+        self.earlier, self.run, self.peak, self.most, self.error = (Variable(0.0) for _ in range(5))
+        self.error_each = 0.0
+
+    def add(self, term: Bounded, factor: Bounded | None = None) -> None:
+        term = term.rounded()
+        if factor is None:
+            run, error = self.run.get() + term.value, term.error
+        else:
+            first, second, error = _factors(term, factor)
+            run = fma(first, second, self.run.get())
+        self.run.set(run)
+        if isinstance(error, Lanes):
+            self.error.set(self.error.get() + error)
+        else:
+            self.error_each = float(error)
+        if not self.grows:
+            self.peak.set(maximum(self.peak.get(), abs(run)))
+
+    def settle(self, steps: Lanes) -> None:
+        earlier, run = self.earlier.get(), self.run.get()
+        if self.tally:
+            self.most.set(run)
+            return
+        # Exact terms that only grow never take the run further from zero than its two ends are.
+        slack = fma(steps, self.error_each, self.error.get()) * 2.0 if self.grows else 0.0
+        peak = maximum(self.peak.get(), abs(run)) + slack
+        self.error.set(fma(steps, fma(peak, UNIT, self.error_each), self.error.get()))
+        self.most.set(maximum(self.most.get(), abs(earlier) + peak))
+        earlier, run = two_sum(earlier, run)
+        for variable, value in ((self.earlier, earlier), (self.run, run), (self.peak, abs(run))):
+            variable.set(value)
+
+    def value(self) -> Lanes:
+        return self.run.get() if self.tally else self.earlier.get() + self.run.get()
+
+    def bounds(self) -> tuple[Lanes, Lanes]:
+        """The largest that `value` has been, and the most that it has been wrong by."""
+        return self.most.get(), fma(self.most.get(), UNIT, self.error.get())
+
+
+def _factors(term: Bounded, factor: Bounded) -> tuple[Lanes, Lanes, Real]:
+    """Two doubles to multiply, and the error of their exact product."""
+    term, factor = term.rounded(), factor.rounded()
+    first, second = head(term.value), head(factor.value)
+    with loosely():
+        return first, second, spread("mul", first * second, [term, factor]) + TINY
+
+
 class Extreme:
     """A maximum or a minimum. It errs by no more than the worst of its terms."""
 
     def __init__(self, statistic: Statistic, tier: Tier, start: Total, steps: Lanes, one: Lanes) -> None:
-        self.tier, self.largest, self.grows = tier, statistic.reduction == "max", False
+        self.tier, self.largest = tier, statistic.reduction == "max"
         words, error = start
         self.value, self.error = Variable(words[0]), Variable(sum((abs(word) for word in words[1:]), error))
 

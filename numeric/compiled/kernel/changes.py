@@ -17,40 +17,19 @@ from typing import Any
 from birdsall.numeric.compiled.kernel.arithmetic import FLOAT_BITS, TINY, UNIT, Bounded, apply
 from birdsall.numeric.compiled.simd import lanes
 from birdsall.numeric.compiled.simd.elementary import series
-from birdsall.numeric.compiled.simd.lanes import Mask, is_constant, where
+from birdsall.numeric.compiled.simd.lanes import Lanes, Mask, is_constant, where
 from birdsall.numeric.compiled.simd.pairs import head
 from birdsall.numeric.formulas.program import Program
 
 _RADIUS = 2.0**-5
-# Each is g(t)/t as a series. For |t| <= _RADIUS, neither |g/t| nor |g'| exceeds 1.1.
-_LOG = [Fraction((-1) ** k, k + 1) for k in range(14)]  # ln(1 + t)
-_FALL = [Fraction((-1) ** k) for k in range(14)]  # 1 - 1/(1 + t)
-_ROOT = [Fraction((-1) ** k * math.comb(2 * k, k), 2 * 4**k * (k + 1)) for k in range(14)]  # sqrt(1 + t) - 1
-_CONDITIONS = {"less", "atmost", "equal"}
-_KNOWN = {
-    "input",
-    "constant",
-    *[
-        "add",
-        "sub",
-        "neg",
-        "mul",
-        "times",
-        "div",
-        "log",
-        "log1p",
-        "sqrt",
-        "loggamma",
-        "not",
-        "and",
-        "or",
-        "select",
-    ],
-}
+_ATANH = [Fraction(2, 2 * k + 1) for k in range(8)]
+_CONDITIONS, _LOGIC = {"less", "atmost", "equal"}, {"not", "and", "or", "select"}
+_CURVED = {"div", "log", "log1p", "sqrt", "loggamma"}  # their changes depend on the relative change t
+_KNOWN = {"input", "constant", "add", "sub", "neg", "mul", "times", *_CURVED, *_CONDITIONS, *_LOGIC}
 
 
 def can_follow(program: Program) -> bool:
-    return all(step.op in _KNOWN | _CONDITIONS for step in program.instructions)
+    return all(step.op in _KNOWN for step in program.instructions)
 
 
 @dataclass(frozen=True)
@@ -86,11 +65,28 @@ class Size:
         return self.most + self.error
 
 
-def _small(coefficients: Sequence[Fraction], t: Any) -> Any:
+def _log1p(t: Lanes) -> Any:
+    ratio = t / (t + 2.0)
+    return ratio * series(ratio * ratio, _ATANH, (_RADIUS / (2 - _RADIUS)) ** 2, FLOAT_BITS)
+
+
+def _root_less_one(t: Lanes) -> Lanes:
+    return t / (lanes.sqrt(t + 1.0) + 1.0)
+
+
+def _small(function: Callable[[Lanes], Any], t: Any) -> Any:
+    """One of the two above. For |t| <= _RADIUS, neither |g/t| nor |g'| exceeds 1.1, and each rounds 5 times."""
     if not isinstance(t, Size):
-        return t * series(t, coefficients, _RADIUS, FLOAT_BITS)
-    error = where(t.reach <= _RADIUS, t.error * 1.1 + t.most * (4 * UNIT) + TINY, math.inf)
+        return function(t)
+    error = where(t.reach <= _RADIUS, t.error * 1.1 + t.most * (5.5 * UNIT) + TINY, math.inf)
     return Size(t.most * 1.1, error)
+
+
+def _shrunk(number: Any, t: Any) -> Any:
+    """number / (1 + t)."""
+    if not isinstance(t, Size):
+        return number / (t + 1.0)
+    return number * Size(1.1, where(t.reach <= _RADIUS, t.error * 1.1 + 2.2 * UNIT, math.inf))
 
 
 def _selected(condition: Mask, then: Any, otherwise: Any) -> Any:
@@ -108,7 +104,7 @@ class Changes:
         one = Bounded(1.0, 0.0)
         self._inverses, self._logs = {}, {}
         for index, step in enumerate(program.instructions):
-            if step.op in ("div", "log", "log1p", "sqrt", "loggamma"):
+            if step.op in _CURVED:
                 base = starts[step.args[-1]]
                 base = apply("add", [base, one], 2 * FLOAT_BITS) if step.op == "log1p" else base
                 self._inverses[index] = apply("div", [one, base], FLOAT_BITS)
@@ -134,7 +130,7 @@ class Changes:
     def _change(self, index: int, moved: Sequence[Any], given: Callable[[Bounded], Any]) -> Any:
         step = self.program.instructions[index]
         op, starts = step.op, [self.starts[arg] for arg in step.args]
-        if op in _CONDITIONS or op in ("not", "and", "or", "select"):
+        if op in _CONDITIONS | _LOGIC:
             return self._switch(op, starts, moved)
         (a, *_, b), (da, *_, db) = [given(each) for each in starts] * 2, [*moved] * 2
         if op in ("add", "sub", "neg"):
@@ -144,16 +140,12 @@ class Changes:
         result, inverse = given(self.starts[index]), given(self._inverses[index])
         t = db * inverse
         if op == "div":
-            return (
-                da * inverse
-                if is_constant(db, 0)
-                else da * inverse - (result + da * inverse) * _small(_FALL, t)
-            )
+            return da * inverse if is_constant(db, 0) else _shrunk(da * inverse - result * t, t)
         if op != "loggamma":
-            return result * _small(_ROOT, t) if op == "sqrt" else _small(_LOG, t)
+            return result * _small(_root_less_one, t) if op == "sqrt" else _small(_log1p, t)
         # Stirling's series as far as 1/(12 a), whose change is kept to second order in t.
         one, half, twelfth = (given(Bounded(number, number * UNIT)) for number in (1.0, 0.5, 1 / 12))
-        main = da * (given(self._logs[index]) - one) + (a - half + da) * _small(_LOG, t)
+        main = da * (given(self._logs[index]) - one) + (a - half + da) * _small(_log1p, t)
         change = main - twelfth * inverse * t * (one - t)
         if isinstance(change, Size):
             left_out = t.reach * inverse.reach * (t.reach * t.reach + inverse.reach * inverse.reach) * 0.1

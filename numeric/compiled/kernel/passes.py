@@ -12,6 +12,7 @@ from birdsall.numeric.compiled.simd.memory import Arguments, Group, in_every_lan
 
 REJECTED, SUSPECT = 1, 2  # a kernel's answer: some bound was too wide; some row may be invalid
 _RUN = 512  # a product of this many mantissas cannot overflow
+_SHORT_RUN = 25  # for sums that are compensated only between runs
 
 
 def write_pass(
@@ -26,12 +27,13 @@ def write_pass(
     with tracing(builder, plan.lanes):
         arguments.bind(address)
         length, rejected, suspect = arguments["length"], Variable(0.0), Variable(0.0)
+        run = _SHORT_RUN if plan.tier.by_changes else _RUN
         with loop(start, stop) as index:
             group = Group(arguments, index, plan.dealt)
             rows = Rows(plan, group, in_every_lane(length))
             writer = writer_for(plan, group, rows)
-            with loop(WORD(0), length, _RUN) as first:
-                end = lesser(builder.add(first, WORD(_RUN)), length)
+            with loop(WORD(0), length, run) as first:
+                end = lesser(builder.add(first, WORD(run)), length)
                 with loop(first, end) as step:
                     rows.add(step)
                     if plan.running:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 
-from birdsall.numeric.compiled.kernel.accumulators import Total, kinds, operands
+from birdsall.numeric.compiled.kernel.accumulators import Extreme, Move, Sum, Total, kinds, operands
 from birdsall.numeric.compiled.kernel.arithmetic import Bounded, run
 from birdsall.numeric.compiled.kernel.plan import Feed, Plan
 from birdsall.numeric.compiled.kernel.staging import Staged
@@ -61,6 +62,16 @@ def starts_of(plan: Plan, group: Group) -> list[Total]:
     return [([*fields[end - size : end - 1]], fields[end - 1]) for end in range(size, len(fields) + 1, size)]
 
 
+def _accumulators(plan: Plan, group: Group, steps: Lanes, one: Lanes) -> list[Sum | Extreme]:
+    starts: list[Total] = (
+        starts_of(plan, group)
+        if plan.running
+        else [([NOTHING[each.reduction], *[0.0] * (plan.tier.words - 1)], 0.0) for each in plan.statistics]
+    )
+    parts = zip(kinds(plan.statistics, plan.running), plan.statistics, starts, strict=True)
+    return [kind(statistic, plan.tier, start, steps, one) for kind, statistic, start in parts]
+
+
 class Rows:
     def __init__(self, plan: Plan, group: Group, steps: Lanes) -> None:
         self.plan = plan
@@ -74,18 +85,11 @@ class Rows:
         )
         self.guards = [_Guard(*each) for each in zip(plan.feeds, ends[::2], ends[1::2], strict=True)]
         self.unrelated = Variable(0.0)
-        starts: list[Total] = [
-            ([NOTHING[statistic.reduction], *[0.0] * (plan.tier.words - 1)], 0.0)
-            for statistic in plan.statistics
-        ]
-        if plan.running and not plan.tier.by_changes:
-            starts = starts_of(plan, group)
-        self.sums = [
-            kind(statistic, plan.tier, start, steps, one)
-            for kind, statistic, start in zip(
-                kinds(plan.statistics, plan.running), plan.statistics, starts, strict=True
-            )
-        ]
+        self.sums: list[Any] = (
+            list(map(Move, plan.statistics))
+            if plan.tier.by_changes
+            else _accumulators(plan, group, steps, one)
+        )
 
     def add(self, step: ir.Value) -> None:
         plan, row = self.plan, []

@@ -81,30 +81,21 @@ class ChangesWriter:
         starts = run_all(formula.program, inputs, WIDE.bits)
         self.changes = Changes(formula.program, starts)
         self.start, self.defined = (starts[output] for output in formula.program.outputs)
-        self.least, self.most = Variable(math.inf), [Variable(0.0) for _ in rows.sums]
-
-    def _moves(self) -> list[Bounded]:
-        return [as_number(accumulator.total(), paired=False) for accumulator in self.rows.sums]
+        self.least = Variable(math.inf)
 
     def write(self, step: ir.Value) -> None:
-        moves = [move.value for move in self._moves()]
-        for most, move in zip(self.most, moves, strict=True):
-            most.set(lanes.maximum(most.get(), abs(move)))
+        moves = [move.value() for move in self.rows.sums]
         with lanes.loosely():
             change = self.changes.values(moves)[0]
-        value = head(self.start.value) + (change + pair(self.start.value).low)
+        value = head(self.start.value) + change
         self.least.set(lanes.minimum(self.least.get(), abs(value)))
         self.out.prefetch(step)
         self.out.write(0, step, value)
 
     def mark(self) -> lanes.Real:
-        sizes = []
-        for accumulator, most, move in zip(self.rows.sums, self.most, self._moves(), strict=True):
-            # A sum's error bound only grows, so the last one holds for every step.
-            largest = abs(move.value) + move.error * 2.0 if accumulator.grows else most.get()
-            sizes.append(Size(largest, fma(largest, UNIT, move.error)))
-        change, switch = self.changes.sizes(sizes)
-        error = self.start.error + change.error + (abs(head(self.start.value)) + change.most) * (2 * UNIT)
+        change, switch = self.changes.sizes([Size(*move.bounds()) for move in self.rows.sums])
+        start = Size.of(self.start)
+        error = start.error + change.error + (start.most + change.most) * UNIT
         accepted = _keeps_promise(self.least.get(), error, self.rows.tolerance) & self.rows.sound()
         return where(accepted & is_certain(self.defined) & (lanes.lanes(switch.error) == 0), 0.0, math.nan)
 
