@@ -13,7 +13,8 @@ import sympy as sp
 from birdsall.derive.algebra.logs import tidy
 from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.nodes import Statistic, renamed
-from birdsall.display import Shown, comparison_text
+from birdsall.detector import Detector, require_detector
+from birdsall.display import comparison_text, pretty
 from birdsall.numeric.formulas.evaluate import evaluate
 from birdsall.numeric.primary.state import State
 from birdsall.posterior import Posterior
@@ -21,12 +22,11 @@ from birdsall.secondary import requirements
 from birdsall.secondary.identity import carried, label
 
 if TYPE_CHECKING:
-    from birdsall.detector import Detector
     from birdsall.secondary.sweep import Sweep
 
 
 @dataclass(frozen=True)
-class Comparison(Shown):
+class Comparison:
     """A detector and each hypothesis's posterior. `Detector.fit` makes one.
 
     >>> from birdsall import Detector, Model
@@ -44,9 +44,12 @@ class Comparison(Shown):
     def __str__(self) -> str:
         return comparison_text(self)
 
+    _repr_pretty_ = pretty
+
     @classmethod
     def before(cls, detector: Detector) -> Comparison:
         """With no data yet."""
+        require_detector(detector)
         return cls(
             detector, *(Posterior.prior_of(m, detector.tolerance) for m in (detector.signal, detector.noise))
         )

@@ -117,6 +117,9 @@ class SequentialTest:
     """
 
     def __init__(self, detector: Detector, pfa: float, miss: float) -> None:
+        from birdsall.detector import require_detector
+
+        require_detector(detector)
         self.pfa, self.miss = probability("pfa", pfa), probability("miss", miss)
         if pfa + miss >= 1:
             raise ModelError(f"pfa + miss must be below 1, which guessing achieves; it is {pfa + miss:g}")
@@ -124,6 +127,9 @@ class SequentialTest:
         self.lower, self.upper = math.log(miss) - math.log1p(-pfa), math.log1p(-miss) - math.log(pfa)
         self.count, self.log_lr = 0, 0.0
         self.decision: Literal["signal", "noise"] | None = None
+
+    def __repr__(self) -> str:
+        return f"<SequentialTest: {self.decision or 'undecided'} after {self.count} rows, ln l = {self.log_lr:.6g}>"
 
     def feed(self, data: Any) -> int:
         """Take rows up to the first crossing, and return how many that was."""
@@ -167,7 +173,10 @@ def k_equivalence(first: Detector, second: Detector) -> Equivalence:
     The result's `verdict` is "equivalent", "not equivalent" or "not determined". The first two are proved.
     """
     from birdsall.derive.detection.equivalence import equivalence
+    from birdsall.detector import require_detector
 
+    for detector in (first, second):
+        require_detector(detector)
     one, other = ((d.noise.derivation.formulas, d.noise.spec.digest) for d in (first, second))
     if one != other:
         raise ModelError("k-equivalence compares two signals in the same noise, but the noise models differ")

@@ -36,6 +36,13 @@ if TYPE_CHECKING:
 _DIVERGES = "the evidence under an improper prior diverges on these data: it needs {}"
 
 
+def require_detector(given: Any) -> None:
+    if not isinstance(given, Detector):
+        raise ModelError(
+            f"expected a Detector, not {type(given).__name__}: use birdsall.Detector(signal, noise)"
+        )
+
+
 class Detector:
     """ln l = ln f(X | signal) - ln f(X | noise), each averaged over its own prior (Eqs. 1-4).
 
@@ -86,7 +93,7 @@ class Detector:
 
         It is NaN for as long as an improper prior's evidence still diverges.
         """
-        return self._readout.running(data, start or self.empty)
+        return self._readout.running(data, self.empty if start is None else self._own(start))
 
     @property
     def empty(self) -> State:
@@ -95,11 +102,16 @@ class Detector:
 
     def add(self, state: State, data: Any) -> State:
         """The statistics after more rows, in one pass for both hypotheses."""
-        return self._readout.primary.add(state, data)
+        return self._readout.primary.add(self._own(state), data)
 
     def log_lr_at(self, state: State) -> float:
         """ln l from the statistics that `add` gave."""
-        return self._readout.at(state)
+        return self._readout.at(self._own(state))
+
+    def _own(self, state: Any) -> State:
+        if not (isinstance(state, State) and set(self.ratio.statistics) <= state.values.keys()):
+            raise ModelError("a state must come from this detector's `empty` or `add`")
+        return state
 
     def log_lr_of(self, signal: State | Posterior, noise: State | Posterior) -> float:
         """ln l from each hypothesis's own statistics of one record, whatever priors they were fitted under."""

@@ -17,13 +17,12 @@ if TYPE_CHECKING:
     from birdsall.simulation import Roc
 
 _WIDEST_CELL = 48  # characters of an array in a table
+_MOST_ATOMS = 12  # point masses that are listed for one unknown
 
 
-class Shown:
-    """A result that a notebook shows as `print` does."""
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
+def pretty(result: Any, printer: Any, cycle: bool) -> None:
+    """A class's `_repr_pretty_`, so that a notebook shows what `print` does."""
+    printer.text(str(result))
 
 
 def shown(value: Any, digits: int = 10) -> str:
@@ -161,7 +160,10 @@ def posterior_blocks(
     if unknowns := by_unknown(result, model, columns):
         blocks.append(table_of([{"unknown": name, **figures} for name, figures in unknowns.items()]))
     for name, atoms in result.get("point_masses", {}).items():
-        blocks += [f"P({name} = {shown(value)}) = {shown(mass)}" for value, mass in atoms.items()]
+        likeliest = sorted(sorted(atoms, key=atoms.get)[-_MOST_ATOMS:])
+        lines = [f"P({name} = {shown(value)}) = {shown(atoms[value])}" for value in likeliest]
+        rest = len(atoms) - len(lines)
+        blocks.append("\n".join(lines + [f"and {rest} less likely values"] * bool(rest)))
     return blocks
 
 

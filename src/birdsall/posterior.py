@@ -13,7 +13,7 @@ import sympy as sp
 from birdsall.derive.errors import ModelError
 from birdsall.derive.records import Domains, Formulas
 from birdsall.derive.shapes.complex_numbers import joined
-from birdsall.display import Shown, posterior_text
+from birdsall.display import posterior_text, pretty
 from birdsall.numeric.formulas.evaluate import evaluate
 from birdsall.numeric.primary.state import State
 from birdsall.secondary import arguments, requirements
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from birdsall.secondary.sweep import Sweep
 
 
-class Posterior(Shown):
+class Posterior:
     """A model and the statistics of the data so far. It is immutable, and computes only what is asked of it.
 
     >>> from birdsall import Model
@@ -50,6 +50,8 @@ class Posterior(Shown):
 
     def __str__(self) -> str:
         return posterior_text(self)
+
+    _repr_pretty_ = pretty
 
     @staticmethod
     def prior_of(model: Model, tolerance: float = 1e-10) -> Posterior:

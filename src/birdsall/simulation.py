@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 from birdsall.decisions import USUAL_RATES, Threshold, probabilities, probability
 from birdsall.derive.errors import AccuracyError, ModelError
 from birdsall.derive.shapes.complex_numbers import joined
-from birdsall.display import Shown, roc_text
+from birdsall.detector import Detector, require_detector
+from birdsall.display import pretty, roc_text
 from birdsall.numeric.simulation.sample import Estimate, Level
 from birdsall.numeric.simulation.scene import Scene, require_whole
 from birdsall.numeric.simulation.scores import Scores
@@ -22,7 +23,6 @@ from birdsall.numeric.simulation.splitting import RAREST, Target
 from birdsall.numeric.simulation.tails import WIDEST, WIDEST_WEIGHTED, Tails
 
 if TYPE_CHECKING:
-    from birdsall.detector import Detector
     from birdsall.model import Model
 
 __all__ = ["Point", "Rate", "Roc", "operating_point", "rate", "records", "roc"]
@@ -65,7 +65,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Roc(Shown):
+class Roc:
     """The points in the order asked, and the usual rates that were left out for want of support."""
 
     n: int
@@ -78,6 +78,8 @@ class Roc(Shown):
 
     def __str__(self) -> str:
         return roc_text([self])
+
+    _repr_pretty_ = pretty
 
     @property
     def curve(self) -> tuple[NDArray[Any], ...]:
@@ -101,6 +103,7 @@ class _Trial:
         confidence: float = 0.95,
         effort: float = 1.0,
     ) -> None:
+        require_detector(detector)
         self.detector, self.confidence = detector, probability("confidence", confidence)
         if probability("error", error) > WIDEST_WEIGHTED:
             raise ModelError(f"error must be at most {WIDEST_WEIGHTED}: a smaller sample cannot judge itself")

@@ -12,7 +12,8 @@ import birdsall
 
 def in_a_notebook(result):
     shown = []
-    result._repr_pretty_(SimpleNamespace(text=shown.append), False)
+    # IPython prefers a class's own __repr__ to a _repr_pretty_ that it inherits.
+    vars(type(result))["_repr_pretty_"](result, SimpleNamespace(text=shown.append), False)
     return " ".join(shown[0].split())
 
 
@@ -35,6 +36,19 @@ def test_a_posterior_that_is_still_improper_says_why():
 def test_a_comparison_and_an_roc_show_their_figures(detector):
     assert f"over the noise (model) by {math.exp(3) / 2:.4g} to 1" in in_a_notebook(detector.fit([3.0]))
     assert "Pfa interval" in in_a_notebook(detector.roc(2, pfa=[0.1]))
+
+
+def test_only_the_likeliest_point_masses_are_listed():
+    prior = birdsall.Points({"rate": np.arange(1, 101)})
+    text = str(birdsall.load("exponential").fit([1.0]).with_prior(prior))
+    assert "P(rate = 12)" in text and "P(rate = 13)" not in text and "88 less likely" in text
+
+
+def test_a_model_is_not_taken_for_a_detector_nor_a_posterior_for_a_state(detector):
+    with pytest.raises(birdsall.ModelError, match="expected a Detector"):
+        birdsall.decisions.SequentialTest(detector.signal, 0.01, 0.01)
+    with pytest.raises(birdsall.ModelError, match="a state must come from"):
+        detector.running([1.0], detector.signal.fit([1.0]))
 
 
 def test_a_frame_of_one_column_is_one_record(detector):
