@@ -1,6 +1,7 @@
 """The logarithm of a product as a sum, and back."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 import sympy as sp
 
@@ -71,6 +72,12 @@ def log_gamma(argument: sp.Expr) -> sp.Expr:
     """loggamma, kept from the duplication formula that SymPy applies to n/2 for a whole n."""
     is_fraction = argument.is_rational and not argument.is_number
     return sp.log(sp.gamma(argument)) if is_fraction else sp.loggamma(argument)
+
+
+def substituted(expr: sp.Expr, rule: Mapping[sp.Expr, sp.Expr]) -> sp.Expr:
+    """`xreplace`, with each loggamma rebuilt by `log_gamma`."""
+    gammas = {node: log_gamma(sp.S(node.args[0].xreplace(rule))) for node in expr.atoms(sp.loggamma)}
+    return expr.xreplace({**gammas, **rule})
 
 
 def _as_gammas(expr: sp.Expr) -> list[tuple[sp.Expr, int]] | None:
@@ -165,6 +172,13 @@ def _is_log(expr: sp.Basic) -> bool:
 def tidy(expr: sp.Expr) -> sp.Expr:
     """Each logarithm once, as a textbook writes it, with ln 2 + ln pi as ln(2 pi)."""
     groups = {key: sp.expand_mul(value) for key, value in by_logs(expr).items()}
+    for key in sorted(
+        (k for k in groups if isinstance(k, sp.log) and k.args[0].is_Integer and 1 < k.args[0] < 2**64),
+        reverse=True,
+    ):
+        root, power = sp.perfect_power(key.args[0]) or (0, 0)
+        if sp.log(root) in groups:  # ln 4 joins ln 2
+            groups[sp.log(root)] += sp.expand_mul(power * groups.pop(key))
     numbers: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.One)
     total = sp.S.Zero
     for key, value in groups.items():

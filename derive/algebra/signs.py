@@ -87,6 +87,9 @@ def _proved(expr: sp.Expr, relevant: Relevant, strict: bool) -> bool:
         return bool(known)
     if isinstance(expr, sp.DiracDelta):
         return not strict
+    if isinstance(expr, (sp.sin, sp.cos)):
+        angle = expr.args[0] + (sp.pi / 2 if isinstance(expr, sp.cos) else 0)
+        return _proved(angle, relevant, strict) and _proved(sp.pi - angle, relevant, strict)
     if expr.is_Mul and all(_proved(factor, relevant, strict) for factor in expr.args):
         return True
     if (expr.is_Pow and _proved(expr.base, relevant, strict)) or (

@@ -55,7 +55,12 @@ def is_zero(expr: sp.Expr, domains: Domains) -> bool:
 
 def normal_form(expr: sp.Expr, domains: Domains) -> sp.Expr:
     """An equal expression in which what can cancel has cancelled."""
-    groups = by_logs(_rewritten(sp.S(expr), domains))
+    expr = sp.S(expr)
+    if expr.has(sp.Abs) and not expr.has(
+        Indicator, sp.Piecewise
+    ):  # what stands under a logarithm is positive
+        expr = expr.xreplace({sp.Abs(node.args[0]): node.args[0] for node in expr.atoms(sp.log)})
+    groups = by_logs(_rewritten(expr, domains))
     return sp.Add(*(key * _lowest_terms(value) for key, value in groups.items()))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from birdsall.derive.algebra.logs import log_gamma, resplit
+from birdsall.derive.algebra.logs import resplit, substituted
 from birdsall.derive.algebra.separate import separate
 from birdsall.derive.algebra.signs import decide, is_positive, signed_symbol
 from birdsall.derive.algebra.zero import is_zero
@@ -35,11 +35,7 @@ class Match:
 
     @property
     def log_value(self) -> sp.Expr:
-        values, constant = {**self.parameters, **self.constants}, self.rule.log_constant
-        gammas = {
-            node: log_gamma(sp.S(node.args[0].xreplace(values))) for node in constant.atoms(sp.loggamma)
-        }
-        constant = constant.xreplace(gammas | values)
+        constant = substituted(self.rule.log_constant, {**self.parameters, **self.constants})
         return self.problem.terms.get(sp.S.One, 0) - resplit(constant, self.problem.domains)
 
 

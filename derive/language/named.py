@@ -105,6 +105,8 @@ def keywords_of(
 ) -> dict[str, sp.Expr]:
     """The call's arguments by keyword, once each parameter is known to be given exactly once."""
     named = (NAMED | SHAPED)[name]
+    if not all(isinstance(argument, sp.Expr) for argument in positional):
+        raise ValueError(f"the arguments of {name} must be numbers")
     choices = {
         parameter: [parameter, *(key for key, (target, _) in named.instead.items() if target == parameter)]
         for parameter in named.parameters
@@ -127,8 +129,6 @@ def _density(
     name: str, variables: Sequence[sp.Symbol], domains: Domains, /, *positional: sp.Expr, **keywords: sp.Expr
 ) -> sp.Expr:
     named = (NAMED | SHAPED)[name]
-    if not all(isinstance(argument, sp.Expr) for argument in positional):
-        raise ValueError(f"the arguments of {name} must be numbers")
     if positional and positional[0] in variables and len(positional) + len(keywords) > len(named.parameters):
         variable, positional = positional[0], positional[1:]
     elif len(variables) == 1:

@@ -71,9 +71,7 @@ def close(spec: Spec, factorisation: Factorisation, basis: Coefficients) -> tupl
     update = tuple(Update(nothing[symbol], symbol, value) for symbol, value in solved.items())
     for phi, (side, other) in (*equations.items(), *((other, (side, other)) for side, other in ends)):
         if not _holds(side - other, update, spec, factorisation):
-            raise Blocked(
-                phi, "no change of the hyperparameters gives it the coefficient that the data leave"
-            )
+            raise Blocked(phi, "no update was found that gives it the coefficient that the data leave")
     return _arranged(update, spec.hyper)
 
 

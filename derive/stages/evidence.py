@@ -5,7 +5,7 @@ from dataclasses import replace
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from birdsall.derive.algebra.logs import tidy
+from birdsall.derive.algebra.logs import substituted, tidy
 from birdsall.derive.algebra.separate import joined
 from birdsall.derive.algebra.signs import signed_symbol
 from birdsall.derive.integrals.integrate import MOST_VALUES, log_integral
@@ -101,7 +101,7 @@ def _log_joint_mass(log_joint: sp.Expr, spec: Spec, factorisation: Factorisation
                 given[ends[side]], back[ends[side]] = room, end
         limits[symbol] = replace(domain, low=ends[0], high=ends[1])
     result = log_integral(log_joint.xreplace(signed), limits, given)
-    log_mass, converges = result.log_value.xreplace(back), result.converges_when.xreplace(back)
+    log_mass, converges = substituted(result.log_value, back), result.converges_when.xreplace(back)
     closed = log_mass.replace(LogIntegral, lambda *_: sp.S.Zero)
     if closed.has(*(item for _, item in factorisation.ends)) or _undefined_without_data(
         closed, factorisation

@@ -20,7 +20,7 @@ from birdsall.derive.language.formula import suggestion
 from birdsall.derive.language.keys import PRIOR_KEYS, plain_keys, renamed_keys
 from birdsall.derive.nodes import Statistic
 from birdsall.derive.printing import as_json, as_latex, as_text, text
-from birdsall.derive.records import Factorisation, Family, Formulas, Spec, Step, Verdict
+from birdsall.derive.records import Derivation, Factorisation, Family, Formulas, Spec, Step, Verdict
 from birdsall.derive.shapes.declarations import plain_value
 from birdsall.derive.shapes.nodes import Size
 from birdsall.derive.stages.discover import natural_family
@@ -31,6 +31,7 @@ from birdsall.listing import CATALOGUE
 if TYPE_CHECKING:
     from birdsall.posterior import Posterior
     from birdsall.proofs_checks.check import Report
+    from birdsall.proofs_checks.refute import Witness
 
 LARGEST_FILE = 1 << 26  # bytes; room for a prior's matrix in dimension 1000
 
@@ -44,6 +45,10 @@ class Model:
 
     `time_limit` is in seconds. A derivation that passes it stops, and the verdict is `undecided`.
     """
+
+    derivation: Derivation
+    witness: Witness | None  # present if the verdict is `none`
+    time_limit: float
 
     def __init__(self, density: Any = None, *, time_limit: float = TIME_LIMIT, **keys: Any) -> None:
         if not (isinstance(time_limit, numbers.Real) and time_limit > 0):

@@ -63,6 +63,9 @@ CASES = {
     "literal prior": (("Poisson(t)", "0..oo", P, "4*t*exp(-2*t)"), {}, [2, 1], HALF, "conjugate"),
     "half of a whole number": (
         ("Normal(mean=0, precision=t)", R, P, "ChiSquared(3)"), {}, [0.5, 2, -1], HALF, "conjugate"),
+    "an angle's sine and cosine": (
+        ("cos(t)^(2*x)*sin(t)^(2 - 2*x)", "0..1", "(0, pi/2)", "2*cos(t)^(2*a - 1)*sin(t)^(2*b - 1)/beta(a, b)",
+         {"a": P, "b": P}), {"a": 2.5, "b": 1.5}, [1, 0, 1], [0, mp.pi / 2], "conjugate"),
     "mixture": (
         ("Poisson(t)", "0..oo", P, "Gamma(shape=2, rate=1)/4 + 3*Gamma(shape=9, rate=2)/4"),
         {}, [2, 5], HALF, "reweighted"),
