@@ -16,8 +16,14 @@ from birdsall.numeric.primary.state import COMBINE, SUM_BITS, State
 from birdsall.numeric.primary.support import checked_doubles, limits_of
 
 TERM_BITS = 256
-NARROW = arb(2) ** -128  # a term with a larger radius is computed again, at more bits
+_NARROW = 128  # a term with fewer good bits, relative or absolute, is computed again
+_NARROW_RADIUS = arb(2) ** -_NARROW
 _CHUNK, _CHECKED = 2**12, 2**16  # rows at a time, as balls and as doubles
+
+
+def is_narrow(term: arb) -> bool:
+    """A tiny term needs its own digits too, since the prior's scale may be as tiny."""
+    return bool(term.is_exact() or (term.rel_accuracy_bits() >= _NARROW and term.rad() < _NARROW_RADIUS))
 
 
 class ExactSums:
@@ -86,10 +92,7 @@ class ExactSums:
 
     def _narrow_terms(self, row: Sequence[float], index: int) -> Sequence[arb]:
         terms: Sequence[arb] = self._terms(*self._constants, *map(arb, row))
-        for term in terms:
-            if not term.is_exact() and not term.rad() < NARROW:
-                break
-        else:
+        if all(map(is_narrow, terms)):
             return terms
         with precision(SUM_BITS):
             terms = self._terms(*self._constants, *map(arb, row))

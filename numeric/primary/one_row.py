@@ -11,7 +11,7 @@ from flint import arb
 
 from birdsall.numeric.formulas.balls import ball_function, precision
 from birdsall.numeric.primary.columns import EXACT_INTEGERS
-from birdsall.numeric.primary.exact import NARROW, TERM_BITS, ExactSums
+from birdsall.numeric.primary.exact import TERM_BITS, ExactSums, is_narrow
 from birdsall.numeric.primary.state import COMBINE, SUM_BITS, State
 
 
@@ -37,7 +37,7 @@ def one_row_adder(sums: ExactSums) -> Callable[[State, Any], State | None]:
         "arb": arb,
         "precision": precision,
         "State": State,
-        "NARROW": NARROW,
+        "is_narrow": is_narrow,
         **{f"k{index}": arb(value) for index, value in enumerate(sums.values.values())},
     }
     lines = ["keyed = type(data) is dict"]
@@ -57,7 +57,7 @@ def one_row_adder(sums: ExactSums) -> Callable[[State, Any], State | None]:
     sound, totals = ["valid == 1"] * (relation != 1), []
     for index, statistic in enumerate(sums.statistics):
         names |= {f"s{index}": statistic, f"combine{index}": COMBINE[statistic.reduction]}
-        sound += [f"t{index}.rad() < NARROW and t{index}.is_finite()"] * (not _is_exact(statistic.term))
+        sound += [f"is_narrow(t{index}) and t{index}.is_finite()"] * (not _is_exact(statistic.term))
         totals.append(f"s{index}: combine{index}(before[s{index}], t{index})")
     # Sums and products of doubles cost no more at the sums' precision, so one block then serves both.
     lines += [f"with precision({SUM_BITS if all(map(_is_exact, terms)) else TERM_BITS}):", f"    {compute}"]

@@ -12,6 +12,7 @@ import sympy as sp
 from birdsall.derive.errors import DataError
 from birdsall.derive.nodes import LogIntegral, Statistic
 from birdsall.derive.records import Domains
+from birdsall.numeric.formulas.balls import precision
 from birdsall.numeric.formulas.enclosures import is_infinite
 from birdsall.numeric.formulas.evaluate import enclose
 from birdsall.numeric.primary.columns import Array, align, read_columns
@@ -19,10 +20,11 @@ from birdsall.numeric.primary.exact import ExactSums
 from birdsall.numeric.primary.ledger import Ledger, ledger_of
 from birdsall.numeric.primary.one_row import one_row_adder
 from birdsall.numeric.primary.partitioned import is_partitioned, partitioned_state
-from birdsall.numeric.primary.state import State
+from birdsall.numeric.primary.state import SUM_BITS, State
 from birdsall.numeric.shapes.rows import with_category_numbers
 
 _PROBED = 1e-12  # the share of the probe that the errors of a state may take up
+_LONGEST = 10**12  # rows that a state should be able to grow to
 
 
 class Primary:
@@ -76,14 +78,21 @@ class Primary:
         return state.merge(added) if self._is_enough(added) else self.exact.add(state, columns)
 
     def _is_enough(self, state: State) -> bool:
-        inputs = {**self.values, **state.values}
-        if self.probe.has(LogIntegral) or not self.probe.free_symbols <= inputs.keys():
+        if self.probe.has(LogIntegral) or not self.probe.free_symbols <= {*self.values, *state.values}:
             return True
-        ball = enclose(self.probe, inputs, _PROBED)
-        exact = all(total.is_exact() for total in state.values.values())
-        return (
-            exact or is_infinite(ball) or float(ball.rad()) <= _PROBED * max(1.0, abs(float(ball))) < math.inf
+        if all(total.is_exact() for total in state.values.values()):
+            return True
+        # Many more rows like these would swamp the prior, which may be all that hides the errors now.
+        copies = _LONGEST // state.count + 1
+        with precision(SUM_BITS):
+            grown = {key: ball * copies for key, ball in state.values.items() if key.reduction == "sum"}
+        return self._is_sharp(state.values, _PROBED) and self._is_sharp(
+            {**state.values, **grown}, 10 * _PROBED
         )
+
+    def _is_sharp(self, statistics: Mapping[Statistic, Any], share: float) -> bool:
+        ball = enclose(self.probe, {**self.values, **statistics}, share)
+        return is_infinite(ball) or float(ball.rad()) <= share * max(1.0, abs(float(ball))) < math.inf
 
     def compiles(self, ledger: Ledger, rows: int, results: int = 0) -> bool:
         """Whether a job of this size goes to the kernels. Only then is numba imported."""

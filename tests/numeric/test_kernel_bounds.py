@@ -104,3 +104,17 @@ def test_long_sums_lie_within_their_bounds(tier, bits):
         for statistic, ball in state.values.items():
             assert ball.overlaps(exact.values[statistic]), (statistic.term, offset, scale)
             assert 0 <= ball.rad() < 2.0 ** (7 - bits) * abs(ball), (statistic.term, offset, scale)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("term", "scale", "exact"),
+    [(sp.log(1 + x), 1e-150, arb.log1p), (sp.log(sp.besseli(0, x)), 1e-3, lambda x: x.bessel_i(0).log())],
+)
+def test_a_sum_of_tiny_terms_keeps_its_own_digits(term, scale, exact):
+    sums, xs = sums_of([term]), scale * np.random.default_rng(2).uniform(1, 2, 803)
+    with precision(1000):
+        truth = sum(exact(arb(each)) for each in xs)
+    for state in (record_state(sums, [xs, xs], FULL), sums.add(sums.empty, [xs, xs])):
+        ball = state.values[sums.statistics[1]]
+        assert ball.overlaps(truth) and ball.rel_accuracy_bits() > 75

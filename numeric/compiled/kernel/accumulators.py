@@ -14,7 +14,7 @@ import sympy as sp
 
 from birdsall.derive.nodes import Indicator, Statistic
 from birdsall.numeric.compiled.kernel.arithmetic import TINY, UNIT, Bounded, spread
-from birdsall.numeric.compiled.kernel.plan import WIDE, Tier
+from birdsall.numeric.compiled.kernel.plan import FULL, WIDE, Tier
 from birdsall.numeric.compiled.simd import elementary
 from birdsall.numeric.compiled.simd.lanes import (
     Lanes,
@@ -37,7 +37,7 @@ def is_tally(statistic: Statistic) -> bool:
     return bool(statistic.term == 1 or isinstance(statistic.term, Indicator))
 
 
-def kinds(statistics: Sequence[Statistic], running: bool) -> list[type[Sum | Extreme]]:
+def kinds(statistics: Sequence[Statistic], tier: Tier, running: bool) -> list[type[Sum | Extreme]]:
     """Which accumulator serves each statistic."""
 
     def kind(statistic: Statistic) -> type[Sum | Extreme]:
@@ -47,7 +47,9 @@ def kinds(statistics: Sequence[Statistic], running: bool) -> list[type[Sum | Ext
         # The logarithm of a gamma function or an exponential has a better form than its argument has.
         plain_log = isinstance(term, sp.log) and term.atoms(sp.Function) - term.atoms(sp.Abs) == {term}
         needed_anyway = running or sum(other.term.has(term) for other in statistics) > 1
-        return LogSum if plain_log and not needed_anyway else Sum
+        # A product loses a tiny u in ln(1 + u), and the last tier has no other to fall back on.
+        near_one = plain_log and tier == FULL and term.args[0].as_coeff_Add()[0] == 1
+        return LogSum if plain_log and not needed_anyway and not near_one else Sum
 
     return list(map(kind, statistics))
 
@@ -65,7 +67,7 @@ def operands(statistics: Sequence[Statistic], tier: Tier, running: bool) -> list
                 return tuple(term.as_two_terms())
         return (term,)
 
-    return list(map(parts, (statistic.term for statistic in statistics), kinds(statistics, running)))
+    return list(map(parts, (statistic.term for statistic in statistics), kinds(statistics, tier, running)))
 
 
 class Sum:

@@ -11,18 +11,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 from birdsall.numeric.compiled.kernel.arithmetic import FLOAT_BITS, TINY, UNIT, Bounded, apply
 from birdsall.numeric.compiled.simd import lanes
-from birdsall.numeric.compiled.simd.elementary import series
+from birdsall.numeric.compiled.simd.elementary import ATANH, series
 from birdsall.numeric.compiled.simd.lanes import Lanes, Mask, is_constant, where
 from birdsall.numeric.compiled.simd.pairs import head
 from birdsall.numeric.formulas.program import Program
 
 _RADIUS = 2.0**-5
-_ATANH = [Fraction(2, 2 * k + 1) for k in range(8)]
 _CONDITIONS, _LOGIC = {"less", "atmost", "equal"}, {"not", "and", "or", "select"}
 _CURVED = {"div", "log", "log1p", "sqrt", "loggamma"}  # their changes depend on the relative change t
 _KNOWN = {"input", "constant", "add", "sub", "neg", "mul", "times", *_CURVED, *_CONDITIONS, *_LOGIC}
@@ -67,7 +65,7 @@ class Size:
 
 def _log1p(t: Lanes) -> Any:
     ratio = t / (t + 2.0)
-    return ratio * series(ratio * ratio, _ATANH, (_RADIUS / (2 - _RADIUS)) ** 2, FLOAT_BITS)
+    return ratio * series(ratio * ratio, ATANH, (_RADIUS / (2 - _RADIUS)) ** 2, FLOAT_BITS)
 
 
 def _root_less_one(t: Lanes) -> Lanes:

@@ -68,7 +68,7 @@ def _accumulators(plan: Plan, group: Group, steps: Lanes, one: Lanes) -> list[Su
         if plan.running
         else [([NOTHING[each.reduction], *[0.0] * (plan.tier.words - 1)], 0.0) for each in plan.statistics]
     )
-    parts = zip(kinds(plan.statistics, plan.running), plan.statistics, starts, strict=True)
+    parts = zip(kinds(plan.statistics, plan.tier, plan.running), plan.statistics, starts, strict=True)
     return [kind(statistic, plan.tier, start, steps, one) for kind, statistic, start in parts]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from llvmlite import ir
 
 from birdsall.numeric.compiled.kernel.accumulators import as_number
-from birdsall.numeric.compiled.kernel.arithmetic import UNIT, Bounded, run, run_all
+from birdsall.numeric.compiled.kernel.arithmetic import UNIT, run, run_all
 from birdsall.numeric.compiled.kernel.changes import Changes, Size
 from birdsall.numeric.compiled.kernel.plan import WIDE, Plan
 from birdsall.numeric.compiled.kernel.rows import Rows, constants_of, is_certain, starts_of

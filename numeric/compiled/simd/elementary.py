@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cache
 from itertools import zip_longest
 from typing import Any
 
@@ -40,6 +41,8 @@ LN2, HALF_PI = as_fraction(MP.ln2), as_fraction(MP.pi / 2)
 SMALLEST, LARGEST = 2.0**-1000, 2.0**1000
 _ONE, _ROOT_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD  # as bit patterns
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves a number's nearest integer in the low bits
+ATANH = [Fraction(2, 2 * k + 1) for k in range(30)]  # 2 atanh(r) / r, in powers of r**2
+_SQUARE_REACH = 0.0295  # of r, for a mantissa between sqrt(1/2) and sqrt(2)
 Estimate = tuple[Number, Any]
 
 
@@ -113,10 +116,18 @@ def _times(whole: Lanes, constant: Fraction, model: Number) -> Number:
 def _log_near_one(excess: Number, octave: Lanes, bits: int) -> Number:
     """ln((1 + excess) * 2**octave), from ln(1 + f) = 2 atanh(f / (2 + f))."""
     ratio = excess / (excess + 2.0)
-    odd = series(ratio * ratio, [Fraction(2, 2 * k + 1) for k in range(30)], 0.0295, bits)
+    square = ratio * ratio
     if isinstance(excess, Pair):
-        return _times(octave, LN2, excess) + ratio * odd
-    return fma(octave, LN2, ratio * odd)
+        return _times(octave, LN2, excess) + ratio * series(square, ATANH, _SQUARE_REACH, bits)
+    # The chain of dependent steps sets the pace, so all that can be is done beside the polynomial.
+    return fma(ratio * square, _estrin(square, _atanh_tail()), fma(octave, LN2, ratio + ratio))
+
+
+@cache
+def _atanh_tail() -> list[float]:
+    """ATANH less its first term, refitted to fewer terms. That moves the logarithm by under 2**-57 of itself."""
+    fitted = MP.chebyfit(lambda z: MP.hyp2f1(1, 1.5, 2.5, z) * 2 / 3, [0, _SQUARE_REACH], 7)
+    return [float(coefficient) for coefficient in reversed(fitted)]
 
 
 def within(number: Lanes, low: float, high: float, error: Any) -> Lanes:

@@ -41,13 +41,21 @@ def compiled(body: Body) -> Kernel:
 
     def typed(context: Any, arguments: Any, start: Any, stop: Any) -> Any:
         def write(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-            builder.function.attributes.alignstack = 64  # or vectors that spill may straddle two cache lines
+            _align_stack(builder)
             return body(builder, *values)
 
         return _SIGNATURE, write
 
     # The instructions reflect every formula, rule and helper that went in.
-    return cached(intrinsic(typed), _SIGNATURE, f"aligned {module}")
+    return cached(intrinsic(typed), _SIGNATURE, f"aligned frame {module}")
+
+
+def _align_stack(builder: ir.IRBuilder) -> None:
+    """LLVM aligns the vectors that it spills only in a frame that holds something aligned already."""
+    with builder.goto_entry_block():
+        slot = builder.alloca(WORD)
+    slot.align = 64
+    builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], side_effect=True)
 
 
 def cached(body: Any, signature: Any, fingerprint: str) -> Kernel:

@@ -10,10 +10,19 @@ from itertools import accumulate
 import mpmath
 
 from birdsall.numeric.compiled.simd import lanes
-from birdsall.numeric.compiled.simd.elementary import LARGEST, MP, Estimate, as_fraction, log, series, within
+from birdsall.numeric.compiled.simd.elementary import (
+    LARGEST,
+    MP,
+    Estimate,
+    as_fraction,
+    log,
+    log1p,
+    series,
+    within,
+)
 from birdsall.numeric.compiled.simd.lanes import Lanes, Variable, code, fma, where
 from birdsall.numeric.compiled.simd.memory import looked_up
-from birdsall.numeric.compiled.simd.pairs import Number, Pair, choose, head, like, pair
+from birdsall.numeric.compiled.simd.pairs import Number, Pair, choose, head, like, pair, scaled
 
 _HALF_LN_TAU = as_fraction(MP.log(2 * MP.pi) / 2)
 _STIRLING_FROM = 10
@@ -94,11 +103,21 @@ def stirling(x: Number, bits: int) -> Estimate:
 
 
 def logi0e(x: Number, bits: int) -> Estimate:
-    """ln I0(x) - |x|, in float64 at any `bits`: by the power series below 20, and the asymptotic one above."""
+    """ln I0(x) - |x|: by the power series below 20, and the asymptotic one above. From 2 on, only in float64."""
     size = abs(head(x))
     powers = [Fraction(1, 4**k * math.factorial(k) ** 2) for k in range(50)]
     near = series(size * size, powers, 400.0, 30)  # 30 bits of the first term, which is 2**-25 of the sum
     asymptotic = [Fraction(math.comb(2 * k, k) ** 2 * math.factorial(k), 32**k) for k in range(36)]
     far = series(1.0 / size, asymptotic, 0.05, 50) / lanes.sqrt(size * math.tau)
     value, error = log(where(size < 20, near, far), 50)
-    return like(x, value - where(size < 20, size, 0.0)), error + 2.0**-46
+    value, error = value - where(size < 20, size, 0.0), error + 2.0**-46
+    if not isinstance(x, Pair):
+        return value, error
+    # A weak signal's ratio is a small sum of very many such terms, so these need all their digits.
+    square = x * x
+    weak, weak_error = log1p(square * series(square, powers[1:], 4.0, bits), bits)
+    weak, weak_error = (
+        weak - scaled(x, where(head(x) < 0, -1.0, 1.0)),
+        fma(size, 2.0 ** (3 - bits), weak_error),
+    )
+    return choose(size < 2, weak, value), where(size < 2, weak_error, error)
