@@ -7,6 +7,7 @@ import numbers
 from collections.abc import Mapping
 from typing import Any, Protocol
 
+import numpy as np
 import sympy as sp
 
 from birdsall.derive.errors import DataError, ModelError
@@ -66,8 +67,12 @@ class Scene:
                 raise DataError(
                     f"the covariate {name!r} has {len(column)} rows, but a record has {self.rows}"
                 )
-        # A covariate that never changes is one value, and then needs one table and not one for each row.
-        self.covariates = {name: c[0] if (c == c[0]).all() else c for name, c in columns.items()}
+        # A scalar covariate that never changes is one value, and then needs one table and not one for each row.
+        # An array keeps its axis of rows, without which it could be read as a column of numbers.
+        self.covariates = {
+            name: c[0] if c.ndim == 1 and (c == c[0]).all() else np.broadcast_to(c, (self.rows, *c.shape[1:]))
+            for name, c in columns.items()
+        }
 
     def source(self, label: str, as_modelled: bool = False) -> Source:
         model, points = self._models[label].derivation, getattr(self._models[label], "points", None)

@@ -86,7 +86,7 @@ class Scores:
                 f"{error.problem}); narrow the prior, or fix the true parameters"
             ) from None
         except DataError as error:
-            why = str(error).partition(": ")[2]
+            why = str(error).split(": ", 1)[-1]
             raise ModelError(f"records of length {self.source.rows} have no ln l: {why}") from None
 
     def patterns(self, rng: np.random.Generator) -> Array:

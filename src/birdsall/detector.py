@@ -10,16 +10,14 @@ import sympy as sp
 from numpy.typing import NDArray
 from sympy.logic.boolalg import Boolean
 
-from birdsall.derive.errors import DataError, ModelError
+from birdsall.derive.errors import ModelError
 from birdsall.derive.explain import explain_ratio
-from birdsall.derive.nodes import Indicator, renamed
 from birdsall.derive.printing import as_json, as_latex, as_text, text
 from birdsall.derive.records import Ratio, Step
 from birdsall.derive.shapes.declarations import plain_value
 from birdsall.derive.shapes.predictive import increment_of
 from birdsall.derive.stages.ratio import likelihood_ratio
 from birdsall.model import Model
-from birdsall.numeric.formulas.evaluate import evaluate
 from birdsall.numeric.primary.readout import Readout
 from birdsall.numeric.primary.state import State
 from birdsall.numeric.shapes.primary import ArrayPrimary, primary_for
@@ -28,7 +26,6 @@ from birdsall.numeric.shapes.readout import ArrayReadout
 if TYPE_CHECKING:
     from birdsall.comparison import Comparison
     from birdsall.decisions import Threshold
-    from birdsall.posterior import Posterior
     from birdsall.proofs_checks.check import Report
     from birdsall.secondary.sweep import Sweep
     from birdsall.simulation import Roc
@@ -112,28 +109,6 @@ class Detector:
         if not (isinstance(state, State) and set(self.ratio.statistics) <= state.values.keys()):
             raise ModelError("a state must come from this detector's `empty` or `add`")
         return state
-
-    def log_lr_of(self, signal: State | Posterior, noise: State | Posterior) -> float:
-        """ln l from each hypothesis's own statistics of one record, whatever priors they were fitted under."""
-        states = [side if isinstance(side, State) else side.state for side in (signal, noise)]
-        if states[0].count != states[1].count:
-            counts = f"{states[0].count} rows under the signal and {states[1].count} under the noise"
-            raise DataError(f"the two states are not of the same record: they hold {counts}")
-        evidences = []
-        inputs: dict[sp.Symbol, Any] = {}
-        for label, model, state in zip(("signal", "noise"), (self.signal, self.noise), states, strict=True):
-            formulas = model.derivation.formulas
-            assert formulas is not None
-            if not set(model.statistics) <= state.values.keys():
-                raise ModelError(f"the {label} state does not hold the statistics of the {label} model")
-            known = {**model.spec.values, **state.values}
-            if not evaluate(Indicator(formulas.proper_when), known):
-                raise DataError(_DIVERGES.format(text(formulas.proper_when)))
-            names = {symbol: renamed(symbol, f"{symbol.name} ({label})") for symbol in known}
-            inputs |= {names[symbol]: value for symbol, value in known.items()}
-            evidences.append(model.log_evidence.xreplace(names))
-        # One formula, because the two evidences may be far larger than their difference.
-        return float(evaluate(evidences[0] - evidences[1], inputs, self.tolerance))
 
     def roc(self, n: int | None = None, **options: Any) -> Roc:
         """The ROC for records of n rows, by seeded simulation, with intervals: see `birdsall.simulation.roc`."""

@@ -90,7 +90,7 @@ def ratio_text(log_lr: float, detector: Detector) -> str:
     sides = [f"the signal ({shown(detector.signal.name)})", f"the noise ({shown(detector.noise.name)})"]
     ahead, behind = sides if log_lr > 0 else sides[::-1]
     size = abs(log_lr)
-    odds = f"{math.exp(size):.4g}" if size < 700 else f"10^{size / math.log(10):.4g}"
+    odds = f"{math.exp(size):.4g}" if size < 700 else f"10^{size / math.log(10):.0f}"
     if odds == "1":
         verdict = "The data favour neither model."
     elif size == math.inf:
@@ -197,7 +197,7 @@ def by_unknown(
 def _axis_labels(model: Model, columns: Mapping[str, list[str]]) -> dict[str, list[str]]:
     """By dimension: its categories, or the file's columns if they fill the only vector of that length."""
     spec = model.spec
-    vectors = [(s.name, str(d.shape[0])) for s, d in (spec.covariates | spec.observed).items() if d.shape]
+    vectors = [(s.name, str(d.shape[0])) for s, d in spec.columns.items() if d.shape]
     sizes = [size for _, size in vectors]
     labels = {size: found for size, found in spec.source.get("values", {}).items() if isinstance(found, list)}
     for name, size in vectors:

@@ -169,6 +169,13 @@ def test_each_regression_takes_its_own_columns(run, result, tmp_path):
     )
 
 
+@pytest.mark.slow
+def test_a_design_of_one_constant_column_is_simulated(result):
+    detect = ["detect", "linear-regression", "linear-regression", MACHINES, "--column", "y=hours"]
+    found = result(*detect, "--column", "x=1,load", "--column", "noise.x=1", "--pfa", 0.3, "--error", 0.1)
+    assert found["pfa"]["low"] < 0.3 < found["pfa"]["high"] < found["pd"]["high"]
+
+
 def test_the_text_names_coefficients_and_the_favoured_model(run):
     out = run("fit", "linear-regression", MACHINES, "--column", "y=hours", "--column", "x=1,load").out
     assert "beta[intercept]" in out and "beta[load]" in out

@@ -126,7 +126,7 @@ def test_every_path_agrees_with_the_report(on, path):
     start = pair.add(pair.empty, x[0, 0, :4])
     assert_promise(pair.running(x[0, 0, 4:], start), want[0, 0, 4:])
     assert_promise(pair.log_lr_at(pair.add(start, x[0, 0, 4:])), want[0, 0, -1])
-    assert_promise(pair.log_lr_of(pair.signal.fit(x[0, 0]), pair.noise.fit(x[0, 0])), want[0, 0, -1])
+    assert_promise(pair.fit(x[0, 0]).log_lr, want[0, 0, -1])
 
 
 def test_empty_data():
@@ -213,8 +213,6 @@ def test_misuse_is_explained():
         Detector("signal.toml", pair.noise)
     with pytest.raises(ModelError, match="tolerance"):
         Detector(pair.signal, pair.noise, tolerance=0)
-    with pytest.raises(DataError, match="not of the same record"):
-        pair.log_lr_of(pair.signal.fit([1.0]), pair.noise.fit([1.0, 2.0]))
     assert pickle.loads(pickle.dumps(pair)).log_lr([1.0, 2.0]) == pair.log_lr([1.0, 2.0])
 
 
