@@ -156,11 +156,15 @@ class Marginal:
             for end, step in zip(self.range, (-1, 0), strict=True)
         )
         slack = _TIE if self.places.size or self.variable.is_integer else 0.0
-        while (wide := lows + 1 < highs).any():
-            middles = np.where(wide, (lows >> 1) + (highs >> 1) + (lows & highs & 1), highs)
-            below, above = self._shares(tables, _double(middles))
+        # A few points cost no more than one, so a short list of chances gains several bits in each round.
+        bits, each = 5 if chances.size <= 8 else 1, np.arange(chances.size)
+        while (lows + 1 < highs).any():
+            steps = np.arange(1, 1 << bits)[:, None] * np.maximum((highs >> bits) - (lows >> bits), 1)
+            cuts = np.vstack([lows, np.minimum(lows + steps, highs), highs])
+            below, above = self._shares(tables, _double(cuts[1:-1].ravel())).reshape(2, *steps.shape)
             reached = np.where(chances <= 0.5, below >= tails * (1 - slack), above <= tails * (1 + slack))
-            lows, highs = np.where(wide & ~reached, middles, lows), np.where(reached, middles, highs)
+            last = np.vstack([reached | (cuts[1:-1] == highs), np.ones(chances.size, bool)]).argmax(axis=0)
+            lows, highs = cuts[last, each], cuts[last + 1, each]
         return np.where(chances == 1, self.range[1], _double(highs)) + 0.0
 
     def log_density(self, values: Array) -> Array:

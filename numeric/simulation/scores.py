@@ -30,7 +30,7 @@ class Scores:
     """`exact` is the detector itself. It gets only the records that plain float64 cannot vouch for."""
 
     def __init__(
-        self, source: Source, covariates: Columns, ratio: Ratio, exact: Callable[[Columns], Any]
+        self, source: Source, covariates: Columns, ratio: Ratio, exact: Callable[[Columns, float], Any]
     ) -> None:
         self.source, self.width, self.spent = source, source.width, 0.0
         self._covariates, self._ratio, self._exact = covariates, ratio, exact
@@ -79,7 +79,7 @@ class Scores:
 
     def _exactly(self, normals: Array) -> Any:
         try:
-            return self._exact({**self._covariates, **self.source(normals)})
+            return self._exact({**self._covariates, **self.source(normals)}, self._tolerance)
         except RowError as error:
             raise AccuracyError(
                 f"float64 cannot hold a record drawn from {self.source.spec.name} ({error.column}: "

@@ -48,9 +48,9 @@ class Detector:
     >>> keys = dict(observed={"x": "(0, oo)"}, unknown={"r": "(0, oo)"}, prior="exp(-r)")
     >>> detector = Detector(Model(density="r**2*x*exp(-r*x)", **keys), Model(density="r*exp(-r*x)", **keys))
     >>> round(detector.log_lr({"x": [1.0, 2.0]}), 12)
-    -0.69314718056
+    0.405465108108
     >>> detector.running([1.0, 2.0]).round(12)
-    array([ 0.        , -0.69314718])
+    array([0.        , 0.40546511])
     """
 
     def __init__(self, signal: Model, noise: Model, tolerance: float = 1e-10) -> None:

@@ -110,6 +110,7 @@ class _Trial:
         if not (isinstance(effort, (int, float)) and 0 < effort < math.inf):
             raise ModelError(f"effort must be a positive number, not {effort!r}")
         models = {"signal": detector.signal, "noise": detector.noise}
+        self._detectors = {detector.tolerance: detector}
         self.scene = Scene(models, n, covariates, truth)
         self._error, self._budget = error, effort * _WORK
         streams = np.random.default_rng(require_whole("seed", seed, 0)).spawn(2)
@@ -117,7 +118,13 @@ class _Trial:
 
     def scores(self, side: str, as_modelled: bool = False) -> Scores:
         source = self.scene.source(side, as_modelled)
-        return Scores(source, self.scene.covariates, self.detector.ratio, self.detector.log_lr)
+        return Scores(source, self.scene.covariates, self.detector.ratio, self._log_lr)
+
+    def _log_lr(self, data: Any, tolerance: float) -> Any:
+        """To no more digits than the simulation needs, which keeps far more records in doubles."""
+        if tolerance not in self._detectors:
+            self._detectors[tolerance] = Detector(self.detector.signal, self.detector.noise, tolerance)
+        return self._detectors[tolerance].log_lr(data)
 
     def tails(self, side: str, targets: Iterable[Target]) -> dict[Target, Estimate]:
         linked = None

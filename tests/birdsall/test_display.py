@@ -28,6 +28,11 @@ def test_a_posterior_shows_its_figures():
     assert "a 2 4 b 1 4 unknown mean sd rate 1 0.5" in text
 
 
+def test_a_sweep_is_a_table():
+    sweep = birdsall.load("exponential", {"b": 1}).fit([1]).sweep(a=[1])
+    assert in_a_notebook(sweep) == f"a log_evidence mean(rate) 1 {math.log(1 / 4):.10g} 1"
+
+
 def test_a_posterior_that_is_still_improper_says_why():
     text = str(birdsall.Model("Exponential(rate=r)", improper_prior="1/r").fit([]))
     assert "ln evidence = not determined" in text and "no evidence: " in text

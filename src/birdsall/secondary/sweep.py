@@ -18,6 +18,7 @@ from birdsall.derive.language.model import check_values
 from birdsall.derive.nodes import Indicator
 from birdsall.derive.printing import text
 from birdsall.derive.stages.ratio import likelihood_ratio
+from birdsall.display import pretty, table_of
 from birdsall.numeric.formulas.evaluate import evaluate
 from birdsall.numeric.primary.columns import Array
 from birdsall.secondary import arguments
@@ -37,6 +38,11 @@ class Sweep:
     quantity: str  # log_evidence, or log_lr
     values: Array
     _posterior_at: Callable[[Sequence[float]], Posterior] | None = field(default=None, repr=False)
+
+    def __str__(self) -> str:
+        return table_of(self.rows())
+
+    _repr_pretty_ = pretty
 
     @property
     def log_evidence(self) -> Array:
