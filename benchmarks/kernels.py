@@ -4,7 +4,7 @@
 
 All times are wall-clock, the best of several runs, and each contender uses as many threads as it likes.
 The peers neither validate the data nor bound their error. JAX is handed arrays that it already holds.
-"Peers differ" is their largest difference from birdsall, as a share of max(1, |ln l|).
+"Peers differ" is their largest difference from birdsall in a sample of the results, as a share of max(1, |ln l|).
 
 "Memory" is the time to read the columns on all cores and do next to nothing with them, and for `running` also
 to fill a new output array. Where the best peer takes less than the target times that, no kernel can meet it.
@@ -17,7 +17,6 @@ import subprocess
 import sys
 import tempfile
 import timeit
-from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
@@ -126,9 +125,9 @@ def contenders(index, part):
 
 
 def timed(job):
-    """The best time, and the last answer."""
-    answers = deque(maxlen=1)
-    return best_time(lambda: answers.append(job()), 0.15), np.asarray(answers[0])
+    """The best time, and a sample of the answer. If all of it were kept, no run could reuse its pages."""
+    samples = []
+    return best_time(lambda: samples.append(np.asarray(job()).ravel()[::-9973].copy()), 0.15), samples[-1]
 
 
 def verdict(pair, part, ours, peer, memory):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from flint import arb
+from flint import arb, ctx
 
 from birdsall.numeric.formulas.balls import ball_function, precision
 from birdsall.numeric.primary.columns import EXACT_INTEGERS
@@ -35,6 +35,7 @@ def one_row_adder(sums: ExactSums) -> Callable[[State, Any], State | None]:
         "terms": ball_function((*terms, relation), symbols),
         "as_double": _as_double,
         "arb": arb,
+        "ctx": ctx,
         "precision": precision,
         "State": State,
         "is_narrow": is_narrow,
@@ -59,10 +60,10 @@ def one_row_adder(sums: ExactSums) -> Callable[[State, Any], State | None]:
         names |= {f"s{index}": statistic, f"combine{index}": COMBINE[statistic.reduction]}
         sound += [f"is_narrow(t{index}) and t{index}.is_finite()"] * (not _is_exact(statistic.term))
         totals.append(f"s{index}: combine{index}(before[s{index}], t{index})")
-    # Sums and products of doubles cost no more at the sums' precision, so one block then serves both.
+    # Sums and products of doubles cost no more at the sums' precision, so that then serves both.
     lines += [f"with precision({SUM_BITS if all(map(_is_exact, terms)) else TERM_BITS}):", f"    {compute}"]
     lines += [f"    if not ({' and '.join(sound) or True}): return None"]
-    lines += [f"with precision({SUM_BITS}):"] * (not all(map(_is_exact, terms)))
+    lines += [f"    ctx.prec = {SUM_BITS}"] * (not all(map(_is_exact, terms)))  # the block restores it
     lines += ["    before = state.values", f"    return State({{{', '.join(totals)}}})"]
     exec("def add(state, data):\n    " + "\n    ".join(lines), names)  # noqa: S102
     adder: Callable[[State, Any], State | None] = names["add"]

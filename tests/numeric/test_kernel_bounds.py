@@ -13,6 +13,8 @@ from birdsall.numeric.compiled.record import record_state
 from birdsall.numeric.compiled.totals import state_of
 from birdsall.numeric.formulas.balls import precision
 from birdsall.numeric.primary.exact import ExactSums
+from birdsall.numeric.primary.processor import Primary
+from birdsall.numeric.primary.readout import Readout
 
 x, y = sp.Symbol("x", positive=True), sp.Symbol("y", real=True)
 ROWS = {x: Domain(sp.S.Zero, sp.oo), y: Domain(-sp.oo, sp.oo)}
@@ -118,3 +120,28 @@ def test_a_sum_of_tiny_terms_keeps_its_own_digits(term, scale, exact):
     for state in (record_state(sums, [xs, xs], FULL), sums.add(sums.empty, [xs, xs])):
         ball = state.values[sums.statistics[1]]
         assert ball.overlaps(truth) and ball.rel_accuracy_bits() > 75
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tolerance", [1e-10, 1e-11, 3e-12, 1e-12])
+def test_changes_within_a_segment_keep_the_promise(tolerance):
+    """Every rule for a change, in a formula whose terms cancel, at tolerances that leave it little room."""
+    n, (u, v) = COUNT, (Statistic("u", x**2), Statistic("v", x * y))
+    formula = 2 * n * sp.log(u / n) + 2 * sp.sqrt(n * (n + v)) - 2 * u - v * n / u + sp.loggamma(n + v) / n
+    rng, primary = np.random.default_rng(3), Primary([n, u, v], ROWS, {}, compiled=True)
+    xs, ys = rng.rayleigh(0.5**0.5, 300_000), rng.normal(size=300_000)
+    head, tail = ({"x": xs[part], "y": ys[part]} for part in (slice(250_000), slice(250_000, None)))
+    start = primary.add(primary.empty, head)
+    running = Readout(primary, formula, {}, tolerance).running(tail, start)
+    with precision(200):
+        count, squares, products = (start.values[each] for each in (n, u, v))
+        for step, (a, b) in enumerate(zip(map(arb, tail["x"]), map(arb, tail["y"]), strict=True)):
+            count, squares, products = count + 1, squares + a * a, products + a * b
+            if step % 37 == 0:
+                truth = (
+                    2 * count * (squares / count).log()
+                    + 2 * (count * (count + products)).sqrt()
+                    - 2 * squares
+                )
+                truth += (count + products).lgamma() / count - products * count / squares
+                assert abs(truth - running[step]) <= tolerance * max(1, abs(float(truth))), step
