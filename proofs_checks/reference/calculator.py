@@ -77,6 +77,8 @@ class Calculator:
             tests = [self.function(part, fixed) for part in switches]
             zero = self.arithmetic.number(0)
             return lambda values: rest(values) if all(test(values) for test in tests) else zero
+        if isinstance(expr, sp.log) and expr.args[0].is_Add and sp.S.One in expr.args[0].args:
+            return _applied(self._log_one_plus, [self.function(expr.args[0] - 1, fixed)])
         if expr.is_Mul and any(isinstance(part, sp.log) for part in expr.args):
             return _applied(_product_with_logs, [self.function(part, fixed) for part in expr.args])
         return _applied(self._operation(expr), [self.function(part, fixed) for part in expr.args])
@@ -127,6 +129,11 @@ class Calculator:
         if not hasattr(arithmetic.mp, _RENAMED.get(name, name)):
             raise AccuracyError(f"the cross-check cannot evaluate {name}")
         return arithmetic.function(_RENAMED.get(name, name))
+
+    def _log_one_plus(self, value: Number) -> Number:
+        """Far out in a tail, 1 + value would round to 1."""
+        arithmetic = self.arithmetic
+        return arithmetic.function("log1p")(value) if abs(value) < 1e-6 else arithmetic.log(1 + value)
 
     def _log_sum_exp(self, *parts: Number) -> Number:
         pairs = [(weight, log) for weight, log in zip(parts[::2], parts[1::2], strict=True) if weight]

@@ -87,9 +87,8 @@ class Integrator(Calculator):
 
             return at_spike
         height = self._height(expr, limits[1:], fixed)
-        gaps = [
-            self.function(gap, fixed) for gap in switches(expr) if gap.has(variable) and not gap.has(*inside)
-        ]
+        breaks = {*switches(expr), *_poles(expr, variable)}
+        gaps = [self.function(gap, fixed) for gap in breaks if gap.has(variable) and not gap.has(*inside)]
 
         def along(values: Values) -> Area:
             def on_line(function: Function) -> Callable[[Number], Number]:
@@ -149,6 +148,13 @@ def switches(expr: sp.Expr) -> list[sp.Expr]:
         a - b for node in expr.atoms(sp.Max, sp.Min) for a in node.args for b in node.args if a.compare(b) < 0
     }
     return sorted((gap for gap in gaps if not gap.has(sp.oo, -sp.oo)), key=sp.default_sort_key)
+
+
+def _poles(expr: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]:
+    """The linear expressions at whose zeros a logarithm in the formula may be infinite."""
+    powers = {power for log in expr.atoms(sp.log) for power in log.atoms(sp.Pow) if power.exp.is_even}
+    bases = (power.base for power in powers if not power.base.is_nonnegative)
+    return [base for base in bases if base.has(variable) and not base.diff(variable).has(variable)]
 
 
 def _whole_below(end: Number) -> Number:

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from birdsall import DataError, Detector, Model
+from birdsall import DataError, Detector, Model, load
 from birdsall.certificates import check_certificate, report_on, write_certificate, write_report
 
 POSITIVE = "(0, oo)"
@@ -135,3 +135,14 @@ def test_latex_compiles(awkward, tmp_path):
         command, cwd=tmp_path, capture_output=True, text=True, errors="replace", check=False
     )
     assert done.returncode == 0, done.stdout[-1000:]
+
+
+def test_an_array_model_has_a_certificate_and_an_edited_one_fails(tmp_path):
+    model, path = load("categorical-dirichlet"), tmp_path / "proof.json"
+    write_certificate(model, path, report_on(model, kernels="none"))
+    assert check_certificate(path, kernels="none")
+    document = json.loads(path.read_text())
+    steps = document["hypotheses"][0]["steps"]
+    steps[-1] += " + 1"
+    path.write_text(json.dumps(document))
+    assert check_certificate(path, kernels="none")["certificate model"].detail == "steps differs"

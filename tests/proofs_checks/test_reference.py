@@ -15,6 +15,7 @@ KNOWN = {
     "a heavy tail": (1 / (1 + x**2), {x: LINE}, sp.pi),
     "singular ends": (x ** (fifth - 1) * (1 - x) ** -fifth, {x: UNIT}, sp.pi / sp.sin(sp.pi / 5)),
     "a kink": (sp.exp(-abs(x - fifth)), {x: LINE}, sp.Integer(2)),
+    "a logarithmic pole, and a tail that rounds away": (sp.log(1 + x**-2), {x: LINE}, 2 * sp.pi),
     "a hidden spike": (
         sp.exp(-(x**2)) + 10**9 * sp.exp(-(10**18) * (x - 7) ** 2),
         {x: LINE},
