@@ -245,6 +245,15 @@ def test_an_error_in_an_input_widens_the_answer():
     assert 1e-6 < found.rad() < 1e-4
 
 
+def test_long_literal_numbers_do_not_stall_the_search_for_marks():
+    centre, width = sp.Rational(0.3238), sp.Rational(0.0419)
+    student = LogIntegral(-log(t) - log(1 + (log(t) - log(centre)) ** 2 / width**2), (t, 0, oo))
+    tilted = LogIntegral(centre * log(t) - (log(t) - log(centre)) ** 2 / width, (t, 0, oo))
+    assert float(log_integral(student, {})) == pytest.approx(np.log(np.pi * 0.0419), abs=1e-10)
+    wanted = 1.3238 * np.log(0.3238) + 1.3238**2 * 0.0419 / 4 + np.log(np.pi * 0.0419) / 2
+    assert float(log_integral(tilted, {})) == pytest.approx(wanted, abs=1e-10)
+
+
 def test_an_empty_range_has_no_mass():
     assert float(log_integral(LogIntegral(-x, (x, a, b)), {a: 2, b: 1})) == -np.inf
 

@@ -130,6 +130,9 @@ def _undone(expr: sp.Expr, value: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]
         return []
     inner = next(part for part in expr.args if part.has(variable))
     others = [part for part in expr.args if part is not inner]
+    numbers = sp.Tuple(value, *others).atoms(sp.Rational)
+    if not (expr.is_Add or expr.is_Mul) and value != 0 and any(max(abs(n.p), n.q) > 1000 for n in numbers):
+        value = sp.UnevaluatedExpr(value)  # SymPy would take exp(c*log(b)) and b**c exactly, for ever
     if expr.is_Add or expr.is_Mul:
         values = [value - sp.Add(*others) if expr.is_Add else value / sp.Mul(*others)]
     elif expr.is_Pow and inner is expr.exp:
