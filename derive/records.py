@@ -128,7 +128,14 @@ class Update:
 
 def inlined(formula: sp.Basic, update: tuple[Update, ...]) -> Any:
     for step in reversed(update):
-        formula = formula.xreplace({step.after: step.value})
+        # Building a loggamma takes Abs of its argument, which on a long one may never return.
+        rule = {step.after: step.value}
+        gammas = {
+            node: node.args[0].xreplace(rule) for node in formula.atoms(sp.loggamma) if node.has(step.after)
+        }
+        formula = formula.xreplace(
+            rule | {node: sp.loggamma(z, evaluate=False) for node, z in gammas.items()}
+        )
     return formula
 
 

@@ -7,7 +7,7 @@ import sympy as sp
 
 from birdsall.derive.algebra import rational
 from birdsall.derive.algebra.signs import decide, sign_of
-from birdsall.derive.nodes import Indicator, LogSumExp, Statistic
+from birdsall.derive.nodes import Erfc, Indicator, LogSumExp, Statistic
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes.nodes import LogDet, LogMultiGamma
 
@@ -56,6 +56,8 @@ def _log_abs(expr: sp.Expr, domains: Domains, sign: int, factored: bool = False)
         # At a negative argument loggamma is not real, so evaluation fails and gives no wrong number.
         return sp.Add(*(power * log_gamma(argument) for argument, power in gammas))
     sign = sign or sign_of(expr, domains)
+    if expr.is_Add and sign and (tails := _as_tails(sign * expr)) is not None:
+        return sp.log(tails)
     if expr.is_Add and not factored and (product := _as_product(expr)) is not None:
         return _log_abs(product, domains, sign, factored=True)
     if expr.is_Add and sign and _is_mixture(expr):
@@ -91,6 +93,19 @@ def _as_gammas(expr: sp.Expr) -> list[tuple[sp.Expr, int]] | None:
     if isinstance(expr, sp.beta):
         first, second = expr.args
         return [(first, 1), (second, 1), (first + second, -1)]
+    return None
+
+
+def _as_tails(expr: sp.Expr) -> sp.Expr | None:
+    """erf(a) + erf(b) by the tails of the normal law, which do not cancel far from its mean."""
+    terms = [term.as_coeff_Mul() for term in expr.args]
+    inner = [sign * node.args[0] for sign, node in terms if isinstance(node, sp.erf) and abs(sign) == 1]
+    if len(terms) == len(inner) == 2:
+        half, away = (
+            sp.expand_mul((inner[0] + inner[1]) / 2),
+            sp.Abs(sp.expand_mul((inner[0] - inner[1]) / 2)),
+        )
+        return Erfc(away - half) - Erfc(away + half)
     return None
 
 

@@ -89,20 +89,23 @@ def _polar(
     equations: Sequence[Equation], unknowns: Sequence[sp.Symbol], domains: Domains, wanted: IsWanted
 ) -> Iterator[Solution]:
     """The pair r*cos(angle) = x, r*sin(angle) = y."""
-    for angle in unknowns:
+    waves = {node for left, _ in equations for node in left.atoms(sp.cos) if node.has(*unknowns)}
+    for angle in sorted((node.args[0] for node in waves), key=sp.default_sort_key):
+        symbol, *others = angle.free_symbols & set(unknowns)
         sides = {}
         for left, right in equations:
             for wave in (sp.cos, sp.sin):
                 sign, radius = (left / wave(angle)).as_coeff_Mul()
-                if left.has(wave(angle)) and not radius.has(angle):
+                if left.has(wave(angle)) and not radius.has(symbol):
                     sides[wave] = (radius, right / sign)
-        if len(sides) == 2 and sides[sp.cos][0] == sides[sp.sin][0]:
-            (radius, x), (_, y), domain = sides[sp.cos], sides[sp.sin], domains[angle]
-            middle = sp.S.Zero if (domain.high - domain.low).is_infinite else (domain.low + domain.high) / 2
+        if not others and len(sides) == 2 and sides[sp.cos][0] == sides[sp.sin][0]:
+            (radius, x), (_, y), domain = sides[sp.cos], sides[sp.sin], domains[symbol]
+            centre = sp.S.Zero if (domain.high - domain.low).is_infinite else (domain.low + domain.high) / 2
+            middle = angle.xreplace({symbol: centre})
             cosine, sine = sp.cos(middle), sp.sin(middle)
             turn = middle + sp.atan2(y * cosine - x * sine, x * cosine + y * sine, evaluate=False)
             for first in _alone([(radius, sp.sqrt(x**2 + y**2))], unknowns, domains, wanted):
-                yield [*first, (angle, turn)]
+                yield from ([*first, (symbol, root)] for root in _undone(angle, turn, symbol))
 
 
 def _eliminated(

@@ -79,6 +79,8 @@ def bound_on(symbol: sp.Symbol, gap: sp.Expr, domains: Domains) -> tuple[bool, s
     monotone = base == symbol and symbol.is_nonnegative and (power.is_positive or power.is_negative)
     if monotone and is_nonnegative(level, domains):
         return rising == bool(power.is_positive), level ** (1 / power)
+    if monotone and rising and power.is_positive:  # a negative level is no bound
+        return True, sp.Max(level, 0) ** (1 / power)
     return None
 
 

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import sympy as sp
 
-from birdsall.derive.algebra.logs import unlog
+from birdsall.derive.algebra.logs import log_abs, unlog
 from birdsall.derive.algebra.points import inside, sample_points, value_at
 from birdsall.derive.algebra.separate import Terms, joined
 from birdsall.derive.algebra.signs import is_nonnegative, sign_of, signed_symbol
+from birdsall.derive.algebra.zero import normal_form
 from birdsall.derive.integrals.integrate import log_integral
 from birdsall.derive.integrals.rules import POSITIVE, REAL
 from birdsall.derive.language.inferred import ROLES
@@ -61,7 +62,7 @@ def _fixed(spec: Spec) -> set[str]:
 
 
 def _with_ends(spec: Spec, factorisation: Factorisation) -> Family:
-    """The flat kernel, on a support with a hyperparameter at each moving end."""
+    """The base measure, on a support with a hyperparameter at each moving end."""
     hyper: dict[sp.Symbol, Domain] = {}
     default: dict[sp.Symbol, sp.Expr] = {}
     support = {symbol: _freed(domain, symbol, spec) for symbol, domain in spec.unknown.items()}
@@ -84,7 +85,10 @@ def _with_ends(spec: Spec, factorisation: Factorisation) -> Family:
         hyper[level], default[level] = room, value
         unknown, above, bound = bound_by(subject, extreme, level, spec)
         support[unknown] = tightened(support[unknown], above, bound, {**spec.known, **hyper, **support})
-    return Family(None, sp.S.Zero, sp.S.Zero, hyper, support, default, sp.true)
+    # An end that is a scale is measured on its logarithm; otherwise its powers would diverge near exponent 0.
+    scales = {s for s, _ in factorisation.ends if any(phi.has(sp.log(s)) for phi, _ in factorisation.terms)}
+    log_base = -sp.Add(*(sp.log(subject) for subject in scales if not subject.is_integer))
+    return Family(None, log_base, sp.S.Zero, hyper, support, default, sp.true)
 
 
 def _freed(domain: Domain, symbol: sp.Symbol, spec: Spec) -> Domain:
@@ -117,7 +121,9 @@ def _by_coefficients(start: Family, spec: Spec, factorisation: Factorisation, ta
         symbol = signed_symbol(fresh_name(taken | {s.name for s in hyper}, *wishes), domain, {})
         hyper[symbol], kernel[phi] = domain, symbol
         default[symbol] = sp.S.Zero if bounded else sp.Add(*(t.xreplace(row) for row in rows))
-    log_kernel = joined(kernel)
+    log_kernel = joined(kernel) + start.log_kernel
+    if not bounded and not factorisation.ends:
+        log_kernel += _log_jacobian([phi for t, phi in groups.items() if t != 1], spec)
     base = _log_base_measure(log_kernel.xreplace(default), start, spec)
     result = log_integral(log_kernel + base, start.unknown, {**spec.known, **hyper})
     family = Family(
@@ -127,6 +133,22 @@ def _by_coefficients(start: Family, spec: Spec, factorisation: Factorisation, ta
         return family
     region = proper_region(family, spec, {t: kernel[phi] for t, phi in groups.items()}, groups)
     return replace(family, proper_when=region, only_there=region == sp.true)
+
+
+def _log_jacobian(natural: list[sp.Expr], spec: Spec) -> sp.Expr:
+    """The measure that is flat in the natural parameters, under which a few rows' likelihood is proper."""
+    if len(natural) != len(spec.unknown) or len(natural) > 3 or any(s.is_integer for s in spec.unknown):
+        return sp.S.Zero
+    determinant = normal_form(
+        sp.Matrix(natural).jacobian(list(spec.unknown)).det(method="berkowitz"), spec.domains
+    )
+    if (
+        determinant.has(sp.Derivative, sp.polygamma)
+        or not sign_of(determinant, spec.domains)
+        or determinant == 0
+    ):
+        return sp.S.Zero
+    return log_abs(determinant, spec.domains).as_independent(*spec.unknown, as_Add=True)[1]
 
 
 def _by_statistic(factorisation: Factorisation, columns: Domains) -> Terms:

@@ -28,7 +28,7 @@ def proper_region(family: Family, spec: Spec, hyper: Terms, functions: Terms) ->
     means = {t: hyper[t] / hyper[sp.S.One] for t in statistics}
     try:
         hull = _interval_hull(means, x, domain, spec) if len(means) == 1 else _curve_hull(means, x, domain)
-    except NotImplementedError:
+    except Exception:  # noqa: BLE001  SymPy's ranges and limits fail in many ways on kinks
         return None
     return None if hull is None else sp.And(hyper[sp.S.One] > 0, hull)
 

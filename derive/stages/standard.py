@@ -40,7 +40,9 @@ def standard_form(start: Family, spec: Spec, factorisation: Factorisation, taken
         return None
     gains = {sp.Dummy("c", real=True): t for _, t in factorisation.terms}
     kernel = sp.Add(*(c * phi for c, (phi, _) in zip(gains, factorisation.terms, strict=True)))
-    progress = _Progress(start, kernel, start.unknown, gains)
+    progress = _Progress(
+        replace(start, log_kernel=sp.S.Zero), kernel + start.log_kernel, start.unknown, gains
+    )
     while progress.limits:
         domains = {**spec.known, **factorisation.rows, **progress.family.hyper, **progress.limits}
         steps = (

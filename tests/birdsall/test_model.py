@@ -75,3 +75,26 @@ def test_two_regressions_keep_their_own_dimensions():
 def test_a_positional_call_that_is_ambiguous_says_so():
     with pytest.raises(birdsall.ModelError, match="needs keywords"):
         birdsall.Model("Normal(mu, sigma)")
+
+
+@pytest.mark.parametrize(
+    ("density", "x", "unknown"),
+    [
+        ("Gamma(shape=k, mean=m)", "(0, oo)", {"k": "(0, oo)", "m": "(0, oo)"}),
+        ("k*x^(k - 1)/m^k", "(0, m)", {"k": "(0, oo)", "m": "(0, oo)"}),
+        ("1/(2*sqrt(m))", "(-sqrt(m), sqrt(m))", {"m": "(0, oo)"}),
+        ("m*exp(-m*Max(x - 1, 0))/(1 + m)", "(0, oo)", {"m": "(0, oo)"}),
+    ],
+)
+def test_the_natural_prior_is_proper_and_obeys_bayes_rule(density, x, unknown):
+    model = birdsall.Model(density, observed={"x": x}, unknown=unknown)
+    point, rows = {"k": 1.5, "m": 9.0}, [0.5, 2.5]
+    at = {name: point[name] for name in unknown}
+    numbers = {model.symbols[name]: value for name, value in at.items()}
+    log_likelihood = sum(
+        float(sp.log(model.spec.density.subs(numbers | {model.symbols["x"]: row}))) for row in rows
+    )
+    before, after = model.fit([]), model.fit(rows)
+    assert before.log_density(at) + log_likelihood - after.log_density(at) == pytest.approx(
+        after.log_evidence
+    )

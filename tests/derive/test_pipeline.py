@@ -66,6 +66,9 @@ CASES = {
     "an angle's sine and cosine": (
         ("cos(t)^(2*x)*sin(t)^(2 - 2*x)", "0..1", "(0, pi/2)", "2*cos(t)^(2*a - 1)*sin(t)^(2*b - 1)/beta(a, b)",
          {"a": P, "b": P}), {"a": 2.5, "b": 1.5}, [1, 0, 1], [0, mp.pi / 2], "conjugate"),
+    "an axis, which repeats after half a turn": (
+        ("exp(cos(2*(x - t)))/(pi*besseli(0, 1))", "(0, pi)", "(0, pi)", "exp(c*cos(2*(t - m)))/(pi*besseli(0, c))",
+         {"c": P, "m": "(0, pi)"}), {"c": 2, "m": 2.5}, [0.5, 3], [0, mp.pi], "conjugate"),
     "mixture": (
         ("Poisson(t)", "0..oo", P, "Gamma(shape=2, rate=1)/4 + 3*Gamma(shape=9, rate=2)/4"),
         {}, [2, 5], HALF, "reweighted"),
