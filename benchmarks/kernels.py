@@ -108,7 +108,7 @@ def memory_time(x, s, writes):
         return list(pool.map(touch, pieces(x), pieces(s), pieces(np.empty(x.size) if writes else None)))
 
     with ThreadPoolExecutor(THREADS) as pool:
-        return best_time(job, 0.15)
+        return best_time(job, 0.1)
 
 
 @cache
@@ -127,7 +127,7 @@ def contenders(index, part):
 def timed(job):
     """The best time, and a sample of the answer. If all of it were kept, no run could reuse its pages."""
     samples = []
-    return best_time(lambda: samples.append(np.asarray(job()).ravel()[::-9973].copy()), 0.15), samples[-1]
+    return best_time(lambda: samples.append(np.asarray(job()).ravel()[::-9973].copy()), 0.1), samples[-1]
 
 
 def verdict(pair, part, ours, peer, memory):
@@ -193,14 +193,14 @@ pair = PAIRS[int(sys.argv[1])]
 x = pair.draw(numpy.random.default_rng(0), s := numpy.ones(2_000_000), 0)
 detector = birdsall.Detector(birdsall.Model(**pair.signal), birdsall.Model(**pair.noise))
 started = time.perf_counter()
-getattr(detector, sys.argv[2])({"x": x, "s": s})
+detector.running({"x": x, "s": s})
 print(time.perf_counter() - started)
 """
 
 
-def first_call(index, method):
-    """In a new process with an empty cache, so with numba's import and all compilation."""
-    command = [sys.executable, "-c", FIRST_CALL, str(index), method]
+def first_call(index):
+    """In a new process with an empty cache, so with numba's import. `running` has the most to compile."""
+    command = [sys.executable, "-c", FIRST_CALL, str(index)]
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | {"BIRDSALL_CACHE": folder}
         return float(subprocess.check_output(command, cwd=Path(__file__).parent, env=environment))
@@ -209,8 +209,7 @@ def first_call(index, method):
 def latency(index):
     posterior = detector_of(index).signal.fit({})
     update = min(timeit.repeat(partial(posterior.update, {"x": 2.0, "s": 0.5}), number=2000)) / 2000
-    calls = [first_call(index, method) for method in ("log_lr", "running")]
-    return [PAIRS[index].name, f"{update * 1e6:.1f}", *(f"{seconds:.1f}" for seconds in calls)]
+    return [PAIRS[index].name, f"{update * 1e6:.1f}", f"{first_call(index):.1f}"]
 
 
 def main():
@@ -233,7 +232,7 @@ def main():
         print_table(header.split(","), map(other_inputs, chosen))
     if "latency" in parts:
         print("Latency. The targets are 10 µs and 10 s.\n")
-        header = "pair,update of one row (µs),first log_lr (s),first running (s)"
+        header = "pair,update of one row (µs),first large call (s)"
         print_table(header.split(","), map(latency, chosen))
 
 
