@@ -34,7 +34,10 @@ class Level:
     smooth: bool  # a sum's terms may be joined by their own formula
 
     def changed(self, change: Callable[[sp.Basic], sp.Basic]) -> Level:
-        marks = tuple(replace(mark, where=change(mark.where)) for mark in self.marks)
+        moved = (replace(mark, where=change(mark.where)) for mark in self.marks)
+        marks = tuple(
+            mark for mark in moved if not mark.where.has(sp.I)
+        )  # an outer chart may show it is not real
         value, position, *ends = map(change, (self.value, self.position, *self.ends))
         return replace(self, value=value, position=position, marks=marks, ends=tuple(ends))
 
