@@ -3,6 +3,7 @@
 import math
 
 import pytest
+import sympy as sp
 
 from birdsall import Model
 
@@ -63,3 +64,13 @@ def test_the_natural_prior_obeys_bayes_rule(keys, at, density):
     after = before.update({"x": [0.5]})
     joint = after.log_density(at) + after.log_evidence
     assert joint - before.log_density(at) == pytest.approx(math.log(density))
+
+
+@pytest.mark.slow
+def test_two_proportions_inside_one_logarithm():
+    keys = one("(p*s + (1 - p)/10)^x*(1 - p*s - (1 - p)/10)^(1 - x)", "0..1", p=UNIT, s=UNIT)
+    p, s = sp.symbols("p s")
+    hit = p * s + (1 - p) / 10
+    exact = sp.integrate(sp.expand(12 * p * (1 - p) * s * hit**2 * (1 - hit)), (p, 0, 1), (s, 0, 1))
+    found = Model(**keys, prior="12*p*(1 - p)*s").fit({"x": [1, 0, 1]}).log_evidence
+    assert found == pytest.approx(math.log(exact), rel=1e-10)
