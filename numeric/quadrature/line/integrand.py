@@ -60,7 +60,8 @@ class Line:
 
     def nudge(self, positions: Array) -> Array:
         """A step that is sure to leave a mark, whose own position is rounded."""
-        least = 1.0 if self.logarithmic else 1e-85
+        # The square of a double's step must not underflow. Arb has no such floor, and so reaches tiny scales.
+        least = 1.0 if self.logarithmic else 1e-200 if self.zero.dtype == object else 1e-85
         return np.maximum(32 * self.resolution * np.maximum(np.abs(doubles(positions)), least), 1e-290)
 
 
