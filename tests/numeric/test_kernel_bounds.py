@@ -145,3 +145,19 @@ def test_changes_within_a_segment_keep_the_promise(tolerance):
                 )
                 truth += (count + products).lgamma() / count - products * count / squares
                 assert abs(truth - running[step]) <= tolerance * max(1, abs(float(truth))), step
+
+
+@pytest.mark.slow
+def test_a_state_is_fine_enough_to_be_merged_many_times():
+    """With these rows alone the 1 hides the error in their scatter, but after merging it no longer does."""
+    n, total, squares = COUNT, Statistic("t", y), Statistic("q", y**2 / 3)
+    formula = n * sp.log(1 + 3 * squares - total**2 / n)
+    data = {"x": 1.0, "y": 1e5 + 1e-6 * np.random.default_rng(4).normal(size=4000)}
+    answers = []
+    for compiled in (True, False):
+        primary = Primary([n, total, squares], ROWS, {}, compiled, formula)
+        state = primary.add(primary.empty, data)
+        for _ in range(28):
+            state = state.merge(state)
+        answers.append(Readout(primary, formula, {}, 1e-10).at(state))
+    assert answers[0] == pytest.approx(answers[1], rel=1e-10)
