@@ -333,6 +333,6 @@ def test_malformed_contents_with_a_right_checksum_give_our_own_errors(
 @pytest.mark.parametrize("scale", [1e-150, pytest.param(1e150, marks=pytest.mark.slow)])
 def test_the_t_test_is_the_same_at_the_ends_of_float64(scale):
     keys = {"density": "Normal(mean=mu, var=v)", "improper_prior": "Cauchy(mu, location=0, scale=sqrt(v))/v"}
-    noise = birdsall.Model("Normal(mean=0, var=v)", improper_prior="1/v")
-    detector, rows = birdsall.Detector(birdsall.Model(**keys), noise), np.array([1.2, 2.4, -0.3, 1.3])
+    noise = Model("Normal(mean=0, var=v)", improper_prior="1/v")
+    detector, rows = Detector(Model(**keys), noise), np.array([1.2, 2.4, -0.3, 1.3])
     assert detector.log_lr(scale * rows) == pytest.approx(detector.log_lr(rows), abs=2e-10)
