@@ -17,14 +17,14 @@ ROLES = ("known", "hyper", "covariates", "unknown", "observed")
 def with_inferred(keys: Mapping[str, Any], density: str, prior: str | None) -> dict[str, Any]:
     """The keys, with each absent table filled from a formula that is one named distribution.
 
-    The observation is x. A parameter of the density is known if it has a value, a covariate if it is a
+    The observation is x, unless the call names it. A parameter of the density is known if it has a value, a covariate if it is a
     whole number, and otherwise unknown. A parameter of the prior is a hyperparameter.
     """
     found: dict[str, dict[str, str]] = {role: {} for role in ROLES}
     declared = {name for role in ROLES for name in keys.get(role, {})}
     if (call := _one_call(density, "density", declared)) is not None:
-        support, parameters = call
-        found["observed"]["x"] = support
+        variable, support, parameters = call
+        found["observed"][variable] = support
         for name, domain in parameters.items():
             role = (
                 "known" if name in keys.get("values", {}) else "covariates" if ".." in domain else "unknown"
@@ -32,19 +32,27 @@ def with_inferred(keys: Mapping[str, Any], density: str, prior: str | None) -> d
             found[role][name] = domain
     if prior is not None and (call := _one_call(prior, "prior", declared)) is not None:
         taken = {name for table in found.values() for name in table}
-        found["hyper"] = {name: domain for name, domain in call[1].items() if name not in taken}
+        found["hyper"] = {name: domain for name, domain in call[2].items() if name not in taken}
     tables = {role: {k: v for k, v in table.items() if k not in declared} for role, table in found.items()}
     return {role: table for role, table in tables.items() if table} | dict(keys)
 
 
-def _one_call(text: str, where: str, declared: set[str]) -> tuple[str, dict[str, str]] | None:
-    """(support, {bare parameter: domain}), if the text is one call of a named distribution."""
+def _one_call(text: str, where: str, declared: set[str]) -> tuple[str, str, dict[str, str]] | None:
+    """(variable, support, {bare parameter: domain}), if the text is one call of a named distribution."""
     name = text.partition("(")[0].strip()
     if name not in NAMED:
         return None
     calls: list[dict[str, sp.Expr]] = []
+    variables = ["x"]
 
     def record(name: str, /, *positional: sp.Expr, **keywords: sp.Expr) -> sp.Expr:
+        if (
+            positional
+            and isinstance(positional[0], sp.Symbol)
+            and len(positional) + len(keywords) > len(NAMED[name].parameters)
+        ):
+            variables.append(str(positional[0]))
+            positional = positional[1:]
         calls.append(keywords_of(name, positional, keywords))
         return sp.S.One
 
@@ -67,4 +75,4 @@ def _one_call(text: str, where: str, declared: set[str]) -> tuple[str, dict[str,
     if name == "Uniform" and given["high"].is_Symbol and given["low"].is_number:
         domains[given["high"].name] = f"({given['low']}, oo)"
     own = {named.instead.get(key, (key,))[0]: value for key, value in given.items()}
-    return str(parse_domain(named.support, own, name)), domains
+    return variables[-1], str(parse_domain(named.support, own, name)), domains

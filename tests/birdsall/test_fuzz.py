@@ -63,7 +63,7 @@ LONGEST_CASE = 30  # seconds: only a hang comes near it
 
 
 def mutated_text(text, source):
-    tokens = re.findall(r"\w+\(?|\.\.|.", text, re.S) or [""]
+    tokens = re.findall(r"\w+\(?|\.\.|.", text, re.DOTALL) or [""]
     for _ in range(source.randint(1, 3)):
         place, word = source.randrange(len(tokens)), source.choice(source.choice([WORDS, tokens]))
         if word.endswith("(") and source.random() < 0.7:

@@ -102,3 +102,8 @@ def test_a_named_distribution_agrees_with_scipy(name):
     point = peer.ppf(0.8)
     expected = peer.pmf(point) if x.is_integer else peer.pdf(point)
     assert float(spec.density.subs(x, sp.Rational(point))) == pytest.approx(expected, rel=1e-12)
+
+
+def test_a_named_distribution_may_name_its_variable():
+    source = read_spec({"density": "Poisson(y, rate=r)", "prior": "Gamma(r, shape=a, rate=1)"}).source
+    assert (source["observed"], source["hyper"]) == ({"y": "0..oo"}, {"a": POSITIVE})
