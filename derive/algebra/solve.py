@@ -4,7 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 import sympy as sp
 
+from birdsall.derive.algebra.logs import split_log, unlog
+from birdsall.derive.algebra.rational import factor
 from birdsall.derive.algebra.separate import separate
+from birdsall.derive.algebra.signs import is_positive, sign_of
+from birdsall.derive.algebra.zero import normal_form
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes.equations import solved_array
 
@@ -22,7 +26,7 @@ def solve_some(
         return solution
     arrays = [symbol for symbol in unknowns if not symbol.is_commutative]
     equations = [(left, right) for left, right in equations if left.is_commutative and not left.has(*arrays)]
-    for method in (_alone, _polar, _eliminated, _by_sympy):
+    for method in (_alone, _polar, _eliminated, _divided, _by_sympy):
         for solution in method(equations, unknowns, domains, wanted):
             return solution
     return []
@@ -32,17 +36,20 @@ def _alone(
     equations: Sequence[Equation], unknowns: Sequence[sp.Symbol], domains: Domains, wanted: IsWanted
 ) -> Iterator[Solution]:
     """An equation that holds one unknown, in one function that can be undone."""
+    risky: list[Solution] = []  # these divide by something that may be zero
     for left, right in sorted(equations, key=lambda equation: sp.count_ops(equation[0])):
         present = [symbol for symbol in unknowns if left.has(symbol)]
-        if len(present) == 1:
-            terms = separate(left, present, domains)
-            rest = terms.pop(sp.S.One, sp.S.Zero)
-            if len(terms) == 1:
-                ((function, coefficient),) = terms.items()
-                roots = _undone(function, _quotient(right - rest, coefficient), present[0])
-                for root in roots:
-                    if len(roots) == 1 or wanted(present[0], root):
-                        yield [(present[0], root)]
+        terms = separate(left, present, domains) if len(present) == 1 else {}
+        rest = terms.pop(sp.S.One, sp.S.Zero)
+        if len(terms) == 1:
+            ((function, coefficient),) = terms.items()
+            roots = _undone(function, _quotient(right - rest, coefficient), present[0])
+            found = [[(present[0], root)] for root in roots if len(roots) == 1 or wanted(present[0], root)]
+            if is_positive(coefficient, domains) or is_positive(-coefficient, domains):
+                yield from found
+            else:
+                risky += found
+    yield from risky
 
 
 def _in_arrays(
@@ -133,6 +140,26 @@ def _eliminated(
             for row in rows
         ]
         yield from _alone(combined, unknowns, domains, wanted)
+
+
+def _divided(
+    equations: Sequence[Equation], unknowns: Sequence[sp.Symbol], domains: Domains, wanted: IsWanted
+) -> Iterator[Solution]:
+    """Elimination by division: each positive unknown that stands as a plain power is divided out in turn."""
+    rows = [(factor(left), right) for left, right in equations if right.is_Symbol and sp.count_ops(left) < 40]
+    for symbol in (symbol for symbol in unknowns if symbol.is_positive):
+        powers = {row: row[0].as_coeff_exponent(symbol) for row in rows}
+        rows = [row for row in rows if not powers[row][0].has(symbol)]
+        pivot = next((row for row in rows if powers[row][1] != 0 and sign_of(row[0], domains)), None)
+        if pivot is None:
+            continue
+        sign, divided = sign_of(pivot[0], domains), []
+        for row in (row for row in rows if row != pivot):
+            power = -powers[row][1] / powers[pivot][1]
+            left = normal_form(row[0] * unlog(power * split_log(sign * pivot[0], domains)), domains)
+            divided.append((factor(left), row[1] * (sign * pivot[1]) ** power))
+        rows = divided
+        yield from _alone(rows, unknowns, domains, wanted)
 
 
 def _by_sympy(

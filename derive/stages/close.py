@@ -1,6 +1,6 @@
 """Eq. 14: add the statistics to the prior's coefficients, and solve for the user's own hyperparameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
@@ -8,8 +8,9 @@ from birdsall.derive.algebra.basis import reduced, relations
 from birdsall.derive.algebra.logs import split_log
 from birdsall.derive.algebra.points import sample_points, value_at
 from birdsall.derive.algebra.separate import Terms, separate
+from birdsall.derive.algebra.signs import is_positive
 from birdsall.derive.algebra.solve import Equation, solve_some
-from birdsall.derive.algebra.zero import is_zero
+from birdsall.derive.algebra.zero import is_zero, normal_form
 from birdsall.derive.nodes import Indicator
 from birdsall.derive.records import Domain, Domains, Factorisation, Spec, Update
 from birdsall.derive.shapes.nodes import has_arrays
@@ -55,24 +56,61 @@ def close(spec: Spec, factorisation: Factorisation, basis: Coefficients) -> tupl
     held = set().union(
         *(phi.free_symbols for phi in equations), *(d.free_symbols for d in spec.unknown.values())
     )
-    solved = {after[h]: h for h in spec.hyper if h in held - moved}
-    nothing = {item: item.empty for item in factorisation.statistics} | {
-        new: old for old, new in after.items()
-    }
+    fixed = {after[h]: h for h in spec.hyper if h in held - moved}
+    system = {other: (side, other) for side, other in ends} | equations
+    try:
+        update = _solved(system, {}, fixed, after, domains, spec, factorisation)
+    except Blocked:
+        # Equations that must be solved together, with roots, stay small only if their right sides are names.
+        if not 2 < len(system) <= len(after) or not all(symbol.is_commutative for symbol in domains):
+            raise
+        names = {right: _name_for(right, domains) for _, right in system.values()}
+        named = {phi: (left, names[right]) for phi, (left, right) in system.items()}
+        meanings = {name: right for right, name in names.items()}
+        update = _solved(named, meanings, fixed, after, domains, spec, factorisation)
+    return _arranged(update, spec.hyper)
+
+
+def _name_for(expr: sp.Expr, domains: Domains) -> sp.Symbol:
+    signs = {"positive": is_positive(expr, domains) or None, "negative": is_positive(-expr, domains) or None}
+    return sp.Dummy(real=True, **signs)
+
+
+def _solved(
+    system: dict[sp.Expr, Equation],
+    meanings: dict[sp.Symbol, sp.Expr],
+    fixed: dict[sp.Symbol, sp.Expr],
+    after: dict[sp.Symbol, sp.Symbol],
+    domains: Domains,
+    spec: Spec,
+    factorisation: Factorisation,
+) -> tuple[Update, ...]:
+    """The update that satisfies every equation. `meanings` holds what any names on their right sides stand for."""
+    before = {new: old for old, new in after.items()}
+    nothing = {item: item.empty for item in factorisation.statistics} | before
 
     def returns_the_prior(symbol: sp.Symbol, value: sp.Expr) -> bool:
-        return _vanishes((value - symbol).xreplace(nothing), spec.constants)
+        return _vanishes((value - symbol).xreplace(meanings).xreplace(nothing), spec.constants)
 
+    solved = dict(fixed)
     while left := [symbol for symbol in after.values() if symbol not in solved]:
         still = {new: old for new, old in solved.items() if old in after}
-        system = [(side.xreplace(still), other) for side, other in (*ends, *equations.values())]
+        equations = [(side.xreplace(still), other) for side, other in system.values()]
         # With more hyperparameters than equations, the last one stays as it is.
-        solved |= solve_some(system, left, domains, returns_the_prior) or [(left[-1], nothing[left[-1]])]
-    update = tuple(Update(nothing[symbol], symbol, value) for symbol, value in solved.items())
-    for phi, (side, other) in (*equations.items(), *((other, (side, other)) for side, other in ends)):
-        if not _holds(side - other, update, spec, factorisation):
+        solved |= solve_some(equations, left, domains, returns_the_prior) or [(left[-1], before[left[-1]])]
+    update = tuple(Update(before[symbol], symbol, value) for symbol, value in solved.items())
+    for phi, (side, other) in system.items():
+        gap = side - other
+        if not (_cancels(gap, update, domains) if meanings else _holds(gap, update, spec, factorisation)):
             raise Blocked(phi, "no update was found that gives it the coefficient that the data leave")
-    return _arranged(update, spec.hyper)
+    return tuple(replace(step, value=step.value.xreplace(meanings)) for step in update)
+
+
+def _cancels(gap: sp.Expr, update: tuple[Update, ...], domains: Domains) -> bool:
+    for step in reversed(update):
+        if gap.has(step.after):
+            gap = normal_form(gap.xreplace({step.after: step.value}), domains)
+    return bool(gap == 0)
 
 
 def _arranged(update: tuple[Update, ...], hyper: Domains) -> tuple[Update, ...]:

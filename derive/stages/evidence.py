@@ -15,6 +15,8 @@ from birdsall.derive.stages.close import Coefficients
 from birdsall.derive.stages.support import support_after
 from birdsall.derive.statistics import total, with_data
 
+LONGEST_TO_TIDY = 2000  # operations; multiplying a longer formula out takes minutes
+
 
 def simple(spec: Spec, factorisation: Factorisation) -> Formulas:
     """With no unknown, the evidence is the likelihood."""
@@ -42,7 +44,8 @@ def reproduced(
     # The predictive is the evidence of one row, with the posterior as the prior.
     one_row = {item: item.term for item in factorisation.statistics}
     log_predictive = formulas.inline(ratio).xreplace(after | one_row) + factorisation.log_base
-    return replace(formulas, log_predictive=tidy(log_predictive))
+    is_short = sp.count_ops(log_predictive) <= LONGEST_TO_TIDY
+    return replace(formulas, log_predictive=tidy(log_predictive) if is_short else log_predictive)
 
 
 def integrated(

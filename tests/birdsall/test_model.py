@@ -98,3 +98,19 @@ def test_the_natural_prior_is_proper_and_obeys_bayes_rule(density, x, unknown):
     assert before.log_density(at) + log_likelihood - after.log_density(at) == pytest.approx(
         after.log_evidence
     )
+
+
+@pytest.mark.slow
+def test_a_prior_written_with_a_correlation_reproduces():
+    real, positive = "(-oo, oo)", "(0, oo)"
+    model = birdsall.Model(
+        "Normal(mean=u + w*t, sd=1)",
+        prior="Normal(u, mean=m, sd=s) * Normal(w, mean=k + rho*z*(u - m)/s, var=z^2*(1 - rho^2))",
+        covariates={"t": real},
+        unknown={"u": real, "w": real},
+        hyper={"s": positive, "z": positive, "rho": "(-1, 1)", "m": real, "k": real},
+        values={"s": 1, "z": 1, "rho": 0, "m": 0, "k": 0},
+    )
+    # The design is orthogonal, so each coefficient is a normal mean with two rows.
+    hyper = model.fit({"t": [-1.0, 1.0], "x": [1.0, 4.0]}).hyper
+    assert hyper == pytest.approx({"s": 3**-0.5, "z": 3**-0.5, "rho": 0, "m": 5 / 3, "k": 1})
