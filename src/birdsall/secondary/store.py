@@ -81,9 +81,7 @@ def _read(path: Path) -> dict[str, Any]:
     except (ValueError, TypeError, RecursionError):
         raise DataError("this is not a state file, or it is cut short") from None
     if record.get("version") != VERSION:
-        raise DataError(
-            f"its version is {str(record.get('version'))[:20]}, and this birdsall reads {VERSION}"
-        )
+        raise DataError(f"its version is {record.get('version')!r:.20}, and this birdsall reads {VERSION}")
     if not intact:
         raise DataError("its checksum is wrong: the file has been damaged or edited")
     states: dict[str, Any] = record.get("states", {})
