@@ -30,6 +30,11 @@ def sign_of(expr: sp.Expr, domains: Domains) -> int:
     return 1 if is_nonnegative(expr, domains) else -1 if is_nonnegative(-expr, domains) else 0
 
 
+def strict_sign(expr: sp.Expr, domains: Domains) -> int:
+    """1 if expr > 0 is proved, -1 if expr < 0 is, and otherwise 0."""
+    return 1 if is_positive(expr, domains) else -1 if is_positive(-expr, domains) else 0
+
+
 def decide(condition: Boolean, domains: Domains) -> Boolean:
     """The condition, with each inequality that the domains settle replaced by true or false."""
     if isinstance(condition, (sp.And, sp.Or, sp.Not)):

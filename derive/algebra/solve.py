@@ -7,7 +7,7 @@ import sympy as sp
 from birdsall.derive.algebra.logs import split_log, unlog
 from birdsall.derive.algebra.rational import factor
 from birdsall.derive.algebra.separate import separate
-from birdsall.derive.algebra.signs import is_positive, sign_of
+from birdsall.derive.algebra.signs import sign_of, strict_sign
 from birdsall.derive.algebra.zero import normal_form
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes.equations import solved_array
@@ -45,7 +45,7 @@ def _alone(
             ((function, coefficient),) = terms.items()
             roots = _undone(function, _quotient(right - rest, coefficient), present[0])
             found = [[(present[0], root)] for root in roots if len(roots) == 1 or wanted(present[0], root)]
-            if is_positive(coefficient, domains) or is_positive(-coefficient, domains):
+            if strict_sign(coefficient, domains):
                 yield from found
             else:
                 risky += found

@@ -7,7 +7,7 @@ from typing import Literal
 import sympy as sp
 
 from birdsall.derive.algebra.logs import resplit
-from birdsall.derive.algebra.signs import is_nonnegative, is_positive
+from birdsall.derive.algebra.signs import is_nonnegative, strict_sign
 from birdsall.derive.nodes import Statistic
 from birdsall.derive.printing import text
 from birdsall.derive.records import Ratio
@@ -92,7 +92,7 @@ def _direction(function: sp.Expr, variable: sp.Symbol) -> int:
 def _strict_sign(expr: sp.Expr) -> int:
     # The count, and a sum such as a waveform's energy, vanish only on a record that can tell nothing.
     expr = expr.xreplace({s: sp.Dummy(positive=True) for s in expr.atoms(Statistic) if s.is_nonnegative})
-    return 1 if is_positive(expr, {}) else -1 if is_positive(-expr, {}) else 0
+    return strict_sign(expr, {})
 
 
 def _proportion(one: sp.Expr, other: sp.Expr, observed: Collection[str]) -> int:

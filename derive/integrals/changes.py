@@ -8,7 +8,7 @@ import sympy as sp
 from birdsall.derive.algebra.logs import resplit, split_log
 from birdsall.derive.algebra.rational import cancel
 from birdsall.derive.algebra.separate import Terms, joined, separate
-from birdsall.derive.algebra.signs import is_nonnegative, is_positive, signed_symbol
+from birdsall.derive.algebra.signs import is_nonnegative, signed_symbol, strict_sign
 from birdsall.derive.records import Domain, Domains
 
 
@@ -58,10 +58,6 @@ def _image(forward: sp.Expr, variable: sp.Symbol, end: sp.Expr, unbounded: sp.Ex
     return cancel(value) if value.is_Mul or value.is_Add else value
 
 
-def _strict_sign(expr: sp.Expr, domains: Domains) -> int:
-    return 1 if is_positive(expr, domains) else -1 if is_positive(-expr, domains) else 0
-
-
 def _proposals(problem: Problem) -> Iterator[Change]:
     x, domains = problem.variable, problem.domains
     low, high = problem.domain.low, problem.domain.high
@@ -72,8 +68,8 @@ def _proposals(problem: Problem) -> Iterator[Change]:
         yield from _bends(problem, inside)
         for node in inside:
             line = separate(node, [x], domains) if node.is_Add else {}
-            if set(line) == {1, x} and (sign := _strict_sign(line[x], domains)):
-                if low == 0 and abs(line[x] / line[1]) != 1 and (side := _strict_sign(line[1], domains)):
+            if set(line) == {1, x} and (sign := strict_sign(line[x], domains)):
+                if low == 0 and abs(line[x] / line[1]) != 1 and (side := strict_sign(line[1], domains)):
                     scale = sign * side * line[x] / line[1]
                     yield scale * x, NEW / scale, True
                 yield node, (NEW - line[1]) / line[x], sign > 0
@@ -91,10 +87,10 @@ def _bends(problem: Problem, inside: list[sp.Expr]) -> Iterator[Change]:
     positive = is_nonnegative(x, domains)
     for node in inside:
         rate = cancel(node.args[0] / x) if isinstance(node, sp.exp) else x
-        if not rate.has(x) and (sign := _strict_sign(rate, domains)):
+        if not rate.has(x) and (sign := strict_sign(rate, domains)):
             yield node, sp.log(NEW) / rate, sign > 0
         power = node.exp if node.is_Pow and node.base == x and positive else x
-        if not power.has(x) and (sign := _strict_sign(power, domains)):
+        if not power.has(x) and (sign := strict_sign(power, domains)):
             yield node, NEW ** (1 / power), sign > 0
     if positive and any(function != sp.log(x) and function.has(sp.log(x)) for function in problem.functions):
         yield sp.log(x), sp.exp(NEW), True

@@ -8,7 +8,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from birdsall.derive.algebra.separate import separate
-from birdsall.derive.algebra.signs import decide, is_nonnegative, is_positive, larger, smaller
+from birdsall.derive.algebra.signs import decide, is_nonnegative, is_positive, larger, smaller, strict_sign
 from birdsall.derive.errors import ModelError
 from birdsall.derive.language.formula import parse_formula
 from birdsall.derive.records import Domain, Domains
@@ -65,9 +65,9 @@ def bound_on(symbol: sp.Symbol, gap: sp.Expr, domains: Domains) -> tuple[bool, s
     if len(terms) != 1:
         return None
     ((function, slope),) = terms.items()
-    rising = is_positive(slope, domains)
-    if not rising and not is_positive(-slope, domains):
+    if not (sign := strict_sign(slope, domains)):
         return None
+    rising = sign > 0
     level = sp.expand_mul(-rest / slope)
     base, power = function.as_base_exp()
     if function == symbol:

@@ -5,7 +5,7 @@ from sympy.calculus.util import function_range
 from sympy.logic.boolalg import Boolean
 
 from birdsall.derive.algebra.separate import Terms
-from birdsall.derive.algebra.signs import is_positive
+from birdsall.derive.algebra.signs import is_positive, strict_sign
 from birdsall.derive.algebra.solve import solve_some
 from birdsall.derive.records import Domain, Family, Spec
 
@@ -58,7 +58,7 @@ def _curve_hull(means: Terms, x: sp.Symbol, domain: Domain) -> Boolean | None:
         side = next((sign for sign in (1, -1) if is_positive(sign * bend, {x: domain})), 0)
         level = sp.Dummy(real=True)
         undone = solve_some([(first, level)], [x], {x: domain}, lambda *_: False)
-        monotone = is_positive(slope, {x: domain}) or is_positive(-slope, {x: domain})
+        monotone = strict_sign(slope, {x: domain}) != 0
         if not (side and across and undone and monotone):
             continue
         for end, direction in ((domain.low, "+"), (domain.high, "-")):
