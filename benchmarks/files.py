@@ -12,8 +12,8 @@ from pyarrow import csv, parquet
 from python_calamine import CalamineWorkbook
 from timing import best_time, print_table
 
-from birdsall.files.datafile import DataFile
-from birdsall.files.wanted import Request, Wanted
+from birdsall.files.datafile import open_data
+from birdsall.files.wanted import Hashing, Request, Wanted
 
 RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 
@@ -54,18 +54,18 @@ def cases(folder: Path) -> Iterator[tuple[Path, np.ndarray, str, Callable[[], np
     yield path, x[:200_000], "calamine", lambda: np.array([row[1] for row in read_sheet(path)[1:]])
 
 
-def total(path: Path, hashed: bool) -> float:
-    with DataFile(str(path), Request((Wanted("x"),), hashed=hashed)) as file:
+def total(path: Path, hashing: Hashing) -> float:
+    with open_data(str(path), Request((Wanted("x"),), hashing=hashing)) as file:
         result = sum(float(chunk.columns["x"].sum()) for chunk in file)
-        file.source.sha256()
+        file.source.hashes()
     return result
 
 
 def rows(folder: Path) -> Iterator[list[str]]:
     for path, x, library, read in cases(folder):
-        np.testing.assert_allclose([total(path, True), read().sum()], x.sum(), rtol=1e-12)
+        np.testing.assert_allclose([total(path, "usual"), read().sum()], x.sum(), rtol=1e-12)
         alone = best_time(lambda read=read: read().sum())
-        ours = [best_time(partial(total, path, hashed)) for hashed in (True, False)]
+        ours = [best_time(partial(total, path, hashing)) for hashing in ("usual", "sha256", None)]
         size = f"{len(x):,} rows, {path.stat().st_size / 1e6:.0f} MB"
         yield [
             path.suffix,
@@ -77,4 +77,6 @@ def rows(folder: Path) -> Iterator[list[str]]:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        print_table(["Format", "Size", "Library alone", "birdsall", "with --no-hash"], rows(Path(scratch)))
+        print_table(
+            ["Format", "Size", "Library alone", "birdsall", "--hash sha256", "--no-hash"], rows(Path(scratch))
+        )

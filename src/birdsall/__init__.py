@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from birdsall.derive.errors import AccuracyError, BirdsallError, DataError, ModelError
 
 if TYPE_CHECKING:
+    from birdsall.catalogue import catalog
     from birdsall.comparison import Comparison
     from birdsall.detector import Detector
     from birdsall.export import generate
-    from birdsall.listing import catalog
     from birdsall.model import Model, load
     from birdsall.numeric.shapes.rows import lagged
     from birdsall.posterior import Posterior
@@ -40,7 +40,7 @@ _HOMES = {
     "Model": "model",
     "Points": "secondary.priors",
     "Posterior": "posterior",
-    "catalog": "listing",
+    "catalog": "catalogue",
     "generate": "export",
     "lagged": "numeric.shapes.rows",
     "load": "model",

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.language.keys import plain_keys
-from birdsall.derive.records import Derivation
-from birdsall.detector import Detector
-from birdsall.files.atomic import write_atomically
+from birdsall.detector import Detector, derivations_of
+from birdsall.files.whole import read_whole, write_atomically
 from birdsall.model import LARGEST_FILE, Model
 from birdsall.proofs_checks.check import Kernels, check, check_pair
 from birdsall.proofs_checks.documents.certificate import certificate, models_in, recheck
@@ -22,22 +21,18 @@ WRITERS = {".md": as_markdown, ".tex": as_latex_document}
 
 def report_on(subject: Model | Detector, kernels: Kernels = "usual", seconds: float = SECONDS) -> Report:
     """The outcome of every obligation. `seconds` limits each. `kernels` is "none", "usual" or "all"."""
+    first, *others = derivations_of(subject)
     if isinstance(subject, Model):
-        return check(subject.derivation, kernels, seconds)
-    return check_pair(subject.ratio, subject.signal.derivation, subject.noise.derivation, kernels, seconds)
-
-
-def _derivations(subject: Model | Detector) -> list[Derivation]:
-    models = [subject] if isinstance(subject, Model) else [subject.signal, subject.noise]
-    return [model.derivation for model in models]
+        return check(first, kernels, seconds)
+    return check_pair(subject.ratio, first, others[0], kernels, seconds)
 
 
 def write_certificate(
     subject: Model | Detector, path: str | os.PathLike[str], report: Report | None = None
 ) -> None:
     """Write the JSON record. The checks are made now, unless their report is given."""
-    ratio = None if isinstance(subject, Model) else subject.ratio
-    document = certificate(report_on(subject) if report is None else report, _derivations(subject), ratio)
+    ratio = subject.ratio if isinstance(subject, Detector) else None
+    document = certificate(report_on(subject) if report is None else report, derivations_of(subject), ratio)
     write_atomically(path, json.dumps(document, indent=2) + "\n")
 
 
@@ -48,7 +43,7 @@ def write_report(
     if (writer := WRITERS.get(Path(path).suffix.lower())) is None:
         raise DataError(f"{path}: a report's name must end in {' or '.join(WRITERS)}")
     write_atomically(
-        path, writer(_derivations(subject), subject.steps, report_on(subject) if report is None else report)
+        path, writer(derivations_of(subject), subject.steps, report_on(subject) if report is None else report)
     )
 
 
@@ -57,11 +52,9 @@ def check_certificate(
 ) -> Report:
     """Redo a certificate's work from its own formulas. A file that is not a certificate is a DataError."""
     try:
-        if os.stat(path).st_size > LARGEST_FILE:
-            raise DataError(f"a certificate may have at most {LARGEST_FILE} bytes")
-        document = json.loads(Path(path).read_text("utf-8-sig"))
-    except OSError as error:
-        raise DataError(f"{path}: {error.strerror}") from None
+        document = json.loads(read_whole(path, LARGEST_FILE))
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:
         raise DataError(f"{path}: this is not valid JSON: {error}") from None
     try:

@@ -51,7 +51,7 @@ class Comparison:
         """With no data yet."""
         require_detector(detector)
         return cls(
-            detector, *(Posterior.prior_of(m, detector.tolerance) for m in (detector.signal, detector.noise))
+            detector, *(Posterior.before(m, detector.tolerance) for m in (detector.signal, detector.noise))
         )
 
     @classmethod
@@ -72,7 +72,7 @@ class Comparison:
     def _at(self, signal: State, noise: State) -> Comparison:
         if signal.count != noise.count:
             raise DataError(f"the two states hold {signal.count} and {noise.count} rows, so not one record")
-        return Comparison(self.detector, self.signal.at(signal), self.noise.at(noise))
+        return Comparison(self.detector, self.signal._at(signal), self.noise._at(noise))
 
     def update(self, data: Any) -> Comparison:
         """After more rows. Each must be possible under both hypotheses."""
@@ -87,13 +87,13 @@ class Comparison:
         """Write both hypotheses' statistics to one file, exactly."""
         from birdsall.secondary.store import save
 
-        save(path, {role: (side.model, side.state) for role, side in self._sides.items()})
+        save(path, {role: (side.model, side._state) for role, side in self._sides.items()})
 
     def with_priors(self, signal: Any = None, noise: Any = None) -> Comparison:
         """The same statistics under other priors, each in any form that `Posterior.with_prior` takes."""
         after = Comparison.before(self.detector.with_priors(signal, noise))
         pairs = ((self.signal, after.signal), (self.noise, after.noise))
-        return after._at(*(carried(old.state, old.model, new.model) for old, new in pairs))
+        return after._at(*(carried(old._state, old.model, new.model) for old, new in pairs))
 
     def sweep(self, grid: Mapping[str, Any] | None = None, /, **more: Any) -> Sweep:
         """ln l at every combination of the given hyperparameters. A name that both have takes _1 or _0."""
@@ -114,24 +114,23 @@ class Comparison:
         """The statistics that a summary left open. They may cancel from ln l."""
         return tuple(dict.fromkeys(self.signal.undetermined + self.noise.undetermined))
 
-    def formula(self) -> tuple[sp.Expr, dict[sp.Symbol, Any]]:
+    def _formula(self) -> tuple[sp.Expr, dict[sp.Symbol, Any]]:
         """ln l and its inputs, as one formula: the two evidences may be far larger than their difference."""
         ratio, shared = self.detector.ratio, dict[str, Statistic]()
+        constants = {"signal": ratio.signal_names, "noise": ratio.noise_names}
         evidences, inputs, possible = [], dict[sp.Symbol, Any](), []
-        for (role, side), own in zip(
-            self._sides.items(), (ratio.signal_names, ratio.noise_names), strict=True
-        ):
-            names = {symbol: own[symbol] for symbol in side.inputs if symbol not in side.state.values}
-            for item in side.state.values:
-                private = item.term.free_symbols & side.model.spec.known.keys() or not item.is_commutative
-                names[item] = (
-                    renamed(item, f"{item.name} ({role})")
-                    if private
-                    else shared.setdefault(label(item), item)
-                )
+        for role, side in self._sides.items():
+            model, statistics = side.model, side._state.values
+            names = {symbol: constants[role][symbol] for symbol in side.inputs if symbol not in statistics}
+            for item in statistics:
+                # One that both have gets one symbol, so that it can cancel; but a constant may differ by side.
+                if item.is_commutative and item.term.free_symbols.isdisjoint(model.spec.known):
+                    names[item] = shared.setdefault(label(item), item)
+                else:
+                    names[item] = renamed(item, f"{item.name} ({role})")
             inputs |= {names[symbol]: value for symbol, value in side.inputs.items()}
-            evidences.append(side.model.log_evidence.xreplace(names))
-            possible.append(requirements.is_possible(side.model, side.state, side.inputs))
+            evidences.append(model.log_evidence.xreplace(names))
+            possible.append(requirements.is_possible(model, side._state, side.inputs))
         if not any(possible):
             raise DataError("neither hypothesis can produce these data, so they have no ratio")
         formula = evidences[0] - evidences[1] if all(possible) else sp.oo if possible[0] else -sp.oo
@@ -142,4 +141,4 @@ class Comparison:
 
     @cached_property
     def log_lr(self) -> float:
-        return float(evaluate(*self.formula(), self.detector.tolerance))
+        return float(evaluate(*self._formula(), self.detector.tolerance))

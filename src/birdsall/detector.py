@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,16 +11,20 @@ from sympy.logic.boolalg import Boolean
 
 from birdsall.derive.errors import ModelError
 from birdsall.derive.explain import explain_ratio
+from birdsall.derive.language.keys import renamed_keys
 from birdsall.derive.printing import as_json, as_latex, as_text, text
-from birdsall.derive.records import Ratio, Step
+from birdsall.derive.records import Derivation, Ratio, Step
 from birdsall.derive.shapes.declarations import plain_value
+from birdsall.derive.shapes.nodes import Size
 from birdsall.derive.shapes.predictive import increment_of
 from birdsall.derive.stages.ratio import likelihood_ratio
-from birdsall.model import Model
+from birdsall.derive.statistics import fresh_name
+from birdsall.model import Model, require_model, update_as_json
 from birdsall.numeric.primary.readout import Readout
 from birdsall.numeric.primary.state import State
 from birdsall.numeric.shapes.primary import ArrayPrimary, primary_for
 from birdsall.numeric.shapes.readout import ArrayReadout
+from birdsall.secondary import arguments
 
 if TYPE_CHECKING:
     from birdsall.comparison import Comparison
@@ -40,6 +43,29 @@ def require_detector(given: Any) -> None:
         )
 
 
+def derivations_of(subject: Model | Detector) -> list[Derivation]:
+    """A model's one, or a detector's two."""
+    if isinstance(subject, Detector):
+        return [subject.signal.derivation, subject.noise.derivation]
+    if not isinstance(subject, Model):
+        raise ModelError(f"expected a Model or a Detector, not {type(subject).__name__}: use birdsall.load")
+    return [subject.derivation]
+
+
+def _apart(noise: Model, signal: Model) -> Model:
+    """The noise, with a name of its own for each dimension that it shares with the signal by name alone."""
+    shared = [domain for column, domain in noise.spec.columns.items() if column.name in signal.symbols]
+    tied = set().union(*(domain.free_symbols for domain in shared))
+    sizes = [symbol.name for symbol in noise.spec.known if isinstance(symbol, Size) and symbol not in tied]
+    taken = {*noise.symbols, *signal.symbols}
+    names = {name: fresh_name(taken, f"{name}_0") for name in sizes if name in signal.symbols}
+    if not names:
+        return noise
+    model = noise._with({"claim": None, **renamed_keys(noise.spec.source, names)})
+    model._stored_names = {new: noise._stored_names.get(old, old) for old, new in names.items()}
+    return model
+
+
 class Detector:
     """ln l = ln f(X | signal) - ln f(X | noise), each averaged over its own prior (Eqs. 1-4).
 
@@ -54,18 +80,16 @@ class Detector:
     """
 
     def __init__(self, signal: Model, noise: Model, tolerance: float = 1e-10) -> None:
-        for label, model in (("signal", signal), ("noise", noise)):
-            if not isinstance(model, Model):
-                raise ModelError(f"{label} must be a Model, not {type(model).__name__}: use birdsall.load")
-        if not (isinstance(tolerance, numbers.Real) and 0 < tolerance < 1):
-            raise ModelError(f"the tolerance must be a number between 0 and 1, not {tolerance!r}")
+        require_model(signal, "signal")
+        require_model(noise, "noise")
         self.signal: Model = signal
-        self.noise: Model = noise.apart_from(signal)
-        self.tolerance: float = float(tolerance)
+        self.noise: Model = _apart(noise, signal)
+        self.tolerance: float = arguments.tolerance(tolerance)
         self.ratio: Ratio = likelihood_ratio(signal.derivation, self.noise.derivation)
+        self._noise_as_given = noise
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Detector, (self.signal, self.noise, self.tolerance)
+        return Detector, (self.signal, self._noise_as_given, self.tolerance)
 
     @cached_property
     def _readout(self) -> Readout:
@@ -136,15 +160,13 @@ class Detector:
 
     def sweep(self, data: Any, /, **grid: Any) -> Sweep:
         """ln l at every combination of the given values of hyperparameters, from one pass over the data."""
-        return self.fit(data).sweep(**grid)
+        return self.fit(data).sweep(grid)
 
     def with_priors(self, signal: Any = None, noise: Any = None) -> Detector:
         """The same densities with other priors, each in any form that `Posterior.with_prior` takes."""
-        from birdsall.secondary.priors import with_prior
-
         return Detector(
-            self.signal if signal is None else with_prior(self.signal, signal),
-            self.noise if noise is None else with_prior(self.noise, noise),
+            self.signal if signal is None else self.signal.with_prior(signal),
+            self._noise_as_given if noise is None else self._noise_as_given.with_prior(noise),
             self.tolerance,
         )
 
@@ -158,10 +180,7 @@ class Detector:
         return {
             "signal": self.signal.to_json(),
             "noise": self.noise.to_json(),
-            "statistics": [
-                {"name": s.name, "reduction": s.reduction, "term": text(s.term)} for s in ratio.statistics
-            ],
-            "update": {step.after.name: text(step.value) for step in ratio.update},
+            **update_as_json(ratio.statistics, ratio.update),
             "log_lr": text(ratio.named),
             "values": {
                 symbol.name: plain_value(value, symbol.name) for symbol, value in ratio.values.items()

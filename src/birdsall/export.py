@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from birdsall.derive.errors import ModelError
-from birdsall.detector import Detector
-from birdsall.files.atomic import write_atomically
+from birdsall.detector import Detector, derivations_of
+from birdsall.files.whole import write_atomically
 from birdsall.model import Model
 from birdsall.numeric.export.header import without_command
 from birdsall.numeric.export.kernel import kernel_of
@@ -52,18 +52,15 @@ def generate(
     -1.386294 True
     """
     language = target_named(target)
-    if not isinstance(subject, (Model, Detector)):
-        raise ModelError(
-            f"generate takes a Model or a Detector, not {type(subject).__name__}: use birdsall.load"
-        )
     if check and path is None:
         raise ModelError("a check needs the path of the file to compare")
-    models = (subject,) if isinstance(subject, Model) else (subject.signal, subject.noise)
-    kernel = kernel_of(*(model.derivation for model in models))
+    kernel = kernel_of(*derivations_of(subject))
     kernel = replace(kernel, name=name or kernel.name)
     vectors = vectors_for(kernel)
-    call = f"birdsall.generate({'model' if len(models) == 1 else 'detector'}, {target!r}, path"
-    source = language.source(kernel, vectors, command or f"{call}{f', name={name!r}' if name else ''})")
+    kind, named = "model" if isinstance(subject, Model) else "detector", f", name={name!r}" if name else ""
+    source = language.source(
+        kernel, vectors, command or f"birdsall.generate({kind}, {target!r}, path{named})"
+    )
     if path is None:
         return Export(source)
     old = Path(path).read_text("utf-8", errors="replace") if Path(path).is_file() else ""

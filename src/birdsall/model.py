@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -14,19 +14,18 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 
 from birdsall.build import TIME_LIMIT, build
-from birdsall.derive.errors import ModelError
+from birdsall.catalogue import CATALOGUE
+from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.explain import describe, explain
 from birdsall.derive.language.formula import suggestion
-from birdsall.derive.language.keys import PRIOR_KEYS, plain_keys, renamed_keys
+from birdsall.derive.language.keys import plain_keys
 from birdsall.derive.nodes import Statistic
 from birdsall.derive.printing import as_json, as_latex, as_text, text
-from birdsall.derive.records import Derivation, Factorisation, Family, Formulas, Spec, Step, Verdict
+from birdsall.derive.records import Derivation, Factorisation, Family, Formulas, Spec, Step, Update, Verdict
 from birdsall.derive.shapes.declarations import plain_value
-from birdsall.derive.shapes.nodes import Size
 from birdsall.derive.stages.discover import natural_family
-from birdsall.derive.statistics import fresh_name
 from birdsall.derive.time_limit import TimeUp, time_limit
-from birdsall.listing import CATALOGUE
+from birdsall.files.whole import read_whole
 
 if TYPE_CHECKING:
     from birdsall.posterior import Posterior
@@ -49,6 +48,8 @@ class Model:
     derivation: Derivation
     witness: Witness | None  # present if the verdict is `none`
     time_limit: float
+    _stored_names: Mapping[str, str] = {}  # for each dimension that a detector renamed, the name it was given
+    _declared: Model | None = None  # the model as it was before a distribution brought its own support
 
     def __init__(self, density: Any = None, *, time_limit: float = TIME_LIMIT, **keys: Any) -> None:
         if not (isinstance(time_limit, numbers.Real) and time_limit > 0):
@@ -86,26 +87,26 @@ class Model:
 
     @property
     def statistics(self) -> tuple[Statistic, ...]:
-        return self._derived()[0].statistics
+        return self._factorisation.statistics
 
     @property
     def update(self) -> dict[str, sp.Expr]:
         """Each hyperparameter after the data (Eq. 14), in the statistics and the prior's constants."""
-        formulas = self._derived()[1]
+        formulas = self._formulas
         values = {step.before: formulas.inline(step.value) for step in formulas.update}
         return {symbol.name: values[symbol] for symbol in self.spec.hyper if symbol in values}
 
     @property
     def log_evidence(self) -> sp.Expr:
-        return self._derived()[1].inline(self._derived()[1].log_evidence)
+        return self._formulas.inline(self._formulas.log_evidence)
 
     @property
     def log_posterior(self) -> sp.Expr:
-        return self._derived()[1].inline(self._derived()[1].log_posterior)
+        return self._formulas.inline(self._formulas.log_posterior)
 
     @property
     def log_predictive(self) -> sp.Expr:
-        return self._derived()[1].inline(self._derived()[1].log_predictive)
+        return self._formulas.inline(self._formulas.log_predictive)
 
     @cached_property
     def natural_prior(self) -> Family | None:
@@ -124,17 +125,26 @@ class Model:
     def steps(self) -> tuple[Step, ...]:
         return explain(self.derivation, self._offered)
 
-    def _derived(self) -> tuple[Factorisation, Formulas]:
-        if self.derivation.factorisation is None or self.derivation.formulas is None:
+    @property
+    def _formulas(self) -> Formulas:
+        if self.derivation.formulas is None:
             raise ModelError(f"the verdict on {self.name} is {self.verdict}. {self.reason}")
-        return self.derivation.factorisation, self.derivation.formulas
+        return self.derivation.formulas
+
+    @property
+    def _factorisation(self) -> Factorisation:
+        assert self._formulas and self.derivation.factorisation  # the first refuses a model that has none
+        return self.derivation.factorisation
+
+    @property
+    def _has_arrays(self) -> bool:
+        return not all(symbol.is_commutative for symbol in self.spec.domains)
 
     def fit(self, data: Any, tolerance: float = 1e-10) -> Posterior:
         """The posterior after the data: a mapping or a data frame with a column for each name."""
         from birdsall.posterior import Posterior
 
-        self._derived()
-        return Posterior.prior_of(self, tolerance).update(data)
+        return Posterior.before(self, tolerance).update(data)
 
     def check(self) -> Report:
         """Prove what was derived, and cross-check it at 50 digits."""
@@ -144,47 +154,22 @@ class Model:
 
     def with_values(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> Model:
         """The same model with other numbers for some of its constants."""
-        source = self.spec.source
-        return self._with({"values": {**source.get("values", {}), **(values or {}), **more}})
+        return self._with({"values": {**self.spec.source.get("values", {}), **(values or {}), **more}})
 
     def with_prior(self, prior: Any = None, **keys: Any) -> Model:
         """The same density with another prior: one prior key, and perhaps `hyper`, `values` and `unknown`.
 
         `prior` may also be a frozen scipy.stats distribution, a log-density function or `Points`.
         """
-        if not (prior is None or isinstance(prior, (str, sp.Basic, int, float))):
-            from birdsall.secondary.priors import with_prior
+        from birdsall.secondary.priors import with_prior
 
-            return with_prior(self, prior, **keys)
-        keys["prior"] = prior
-        for key in keys.keys() - {*PRIOR_KEYS, "hyper", "values", "unknown"}:
-            raise ModelError(
-                f"a new prior takes the keys {', '.join(PRIOR_KEYS)}, hyper, values and unknown, not {key!r}"
-            )
-        source = self.spec.source
-        known = {
-            name: value for name, value in source.get("values", {}).items() if name in source.get("known", {})
-        }
-        merged = {
-            "values": known | dict(keys.get("values") or {}),
-            "unknown": {**source.get("unknown", {}), **(keys.get("unknown") or {})},
-        }
-        return self._with(dict.fromkeys((*PRIOR_KEYS, "hyper", "claim")) | keys | merged)
-
-    def apart_from(self, other: Model) -> Model:
-        """This model, with a name of its own for each dimension that it shares with the other by name alone."""
-        shared = [domain for column, domain in self.spec.columns.items() if column.name in other.symbols]
-        tied = set().union(*(domain.free_symbols for domain in shared))
-        clashing = [
-            s.name
-            for s in self.spec.known
-            if isinstance(s, Size) and s.name in other.symbols and s not in tied
-        ]
-        names = {name: fresh_name({*self.symbols, *other.symbols}, f"{name}_0") for name in clashing}
-        return Model(time_limit=self.time_limit, **renamed_keys(self.spec.source, names)) if names else self
+        return with_prior(self, prior, **keys)
 
     def _with(self, changes: Mapping[str, Any]) -> Model:
-        return Model(time_limit=self.time_limit, **{**self.spec.source, **changes})
+        """The model of these keys in place of its own."""
+        model = Model(time_limit=self.time_limit, **{**self.spec.source, **changes})
+        model._stored_names = self._stored_names
+        return model
 
     def to_json(self) -> dict[str, Any]:
         """The verdict and the formulas, as plain data."""
@@ -192,10 +177,7 @@ class Model:
         if (formulas := self.derivation.formulas) is None:
             return result | {"steps": as_json(self.steps)}
         return result | {
-            "statistics": [
-                {"name": s.name, "reduction": s.reduction, "term": text(s.term)} for s in self.statistics
-            ],
-            "update": {step.after.name: text(step.value) for step in formulas.update},
+            **update_as_json(self.statistics, formulas.update),
             "log_evidence": text(formulas.log_evidence),
             "log_predictive": text(formulas.log_predictive),
             "values": {name: plain_value(value, name) for name, value in self.values.items()},
@@ -215,6 +197,18 @@ class Model:
         return f"<Model {self.name}: {self.verdict}>"
 
 
+def update_as_json(statistics: Iterable[Statistic], update: Iterable[Update]) -> dict[str, Any]:
+    return {
+        "statistics": [{"name": s.name, "reduction": s.reduction, "term": text(s.term)} for s in statistics],
+        "update": {step.after.name: text(step.value) for step in update},
+    }
+
+
+def require_model(given: Any, role: str = "the model") -> None:
+    if not isinstance(given, Model):
+        raise ModelError(f"{role} must be a Model, not {type(given).__name__}: use birdsall.load")
+
+
 def load(
     source: str | os.PathLike[str], values: Mapping[str, Any] | None = None, time_limit: float = TIME_LIMIT
 ) -> Model:
@@ -225,19 +219,14 @@ def load(
         )
     path = _located(Path(source))
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise ModelError(f"a model file may have at most {LARGEST_FILE} bytes")
-        keys = plain_keys(
-            {"name": path.name.removesuffix(".toml")} | tomllib.loads(path.read_text("utf-8-sig"))
-        )
+        written = tomllib.loads(read_whole(path, LARGEST_FILE).decode("utf-8-sig"))
+        keys = plain_keys({"name": path.name.removesuffix(".toml")} | written)
         return Model(time_limit=time_limit, **keys | {"values": {**keys.get("values", {}), **(values or {})}})
-    except OSError as error:
-        raise ModelError(f"{source}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ModelError(f"{source}: this is not UTF-8 text; save the model as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ModelError(f"{source}: this is not valid TOML: {error}") from None
-    except ModelError as error:
+    except (DataError, ModelError) as error:
         raise ModelError(f"{source}: {error}") from None
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import sympy as sp
@@ -13,14 +14,15 @@ import sympy as sp
 from birdsall.derive.errors import ModelError
 from birdsall.derive.records import Domains, Formulas
 from birdsall.derive.shapes.complex_numbers import joined
-from birdsall.display import posterior_text, pretty
+from birdsall.display import pretty
+from birdsall.display.posterior import posterior_text
+from birdsall.model import Model, require_model
 from birdsall.numeric.formulas.evaluate import evaluate
 from birdsall.numeric.primary.state import State
 from birdsall.secondary import arguments, requirements
 from birdsall.secondary.identity import carried, require_same_model
 
 if TYPE_CHECKING:
-    from birdsall.model import Model
     from birdsall.numeric.distributions.law import Law, PointLaw
     from birdsall.numeric.distributions.marginal import Marginal
     from birdsall.numeric.primary.processor import Primary
@@ -40,10 +42,11 @@ class Posterior:
     """
 
     def __init__(self, model: Model, primary: Primary, state: State, tolerance: float) -> None:
-        self.model, self.primary, self.state, self.tolerance = model, primary, state, tolerance
+        self.model, self.tolerance = model, tolerance
+        self._primary, self._state = primary, state
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.model, self.primary, self.state, self.tolerance)
+        return type(self), (self.model, self._primary, self._state, self.tolerance)
 
     def __repr__(self) -> str:
         return f"<Posterior of {self.model.name} after {self.count} rows>"
@@ -54,11 +57,12 @@ class Posterior:
     _repr_pretty_ = pretty
 
     @staticmethod
-    def prior_of(model: Model, tolerance: float = 1e-10) -> Posterior:
-        """The posterior after no data."""
+    def before(model: Model, tolerance: float = 1e-10) -> Posterior:
+        """With no data yet."""
+        require_model(model)
         primary, kind = requirements.primary_of(model), Posterior
-        if not all(symbol.is_commutative for symbol in model.spec.domains):
-            from birdsall.array_posterior import ArrayPosterior as kind
+        if model._has_arrays:
+            from birdsall.secondary.arrays import ArrayPosterior as kind
         return kind(model, primary, primary.empty, arguments.tolerance(tolerance))
 
     @staticmethod
@@ -66,38 +70,38 @@ class Posterior:
         """The posterior from saved statistics, merged if there are several. Any prior may be the model's."""
         from birdsall.secondary.store import load
 
-        prior = Posterior.prior_of(model, tolerance)
-        return prior.at(load(paths, {"model": model})["model"])
+        prior = Posterior.before(model, tolerance)
+        return prior._at(load(paths, {"model": model})["model"])
 
     @staticmethod
     def from_summary(model: Model, summary: Mapping[str, float], tolerance: float = 1e-10) -> Posterior:
         """The posterior from figures such as {"n": 10, "mean(x)": 1.58, "sd(x)": 1.23}."""
         from birdsall.secondary.summary import state_from
 
-        return Posterior.prior_of(model, tolerance).at(state_from(summary, model))
+        return Posterior.before(model, tolerance)._at(state_from(summary, model))
 
-    def at(self, state: State) -> Self:
+    def _at(self, state: State) -> Self:
         """The same model with other statistics."""
-        return type(self)(self.model, self.primary, state, self.tolerance)
+        return type(self)(self.model, self._primary, state, self.tolerance)
 
     def update(self, data: Any) -> Self:
         """The posterior after one more row, or many."""
-        return type(self)(self.model, self.primary, self.primary.add(self.state, data), self.tolerance)
+        return self._at(self._primary.add(self._state, data))
 
     def merge(self, other: Posterior) -> Self:
         """The posterior after both records. The prior counts once."""
         if not isinstance(other, Posterior):
             raise ModelError(f"a posterior merges with another posterior, not with {type(other).__name__}")
         if other.model is self.model:
-            return self.at(self.state.merge(other.state))
+            return self._at(self._state.merge(other._state))
         require_same_model(self.model, other.model)
-        return self.at(self.state.merge(carried(other.state, other.model, self.model)))
+        return self._at(self._state.merge(carried(other._state, other.model, self.model)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the statistics, exactly. The file holds no prior."""
         from birdsall.secondary.store import save
 
-        save(path, {"model": (self.model, self.state)})
+        save(path, {"model": (self.model, self._state)})
 
     def with_prior(self, prior: Any = None, **keys: Any) -> Posterior:
         """The posterior from the same statistics under another prior (Eq. 26).
@@ -105,10 +109,8 @@ class Posterior:
         It is a formula, a frozen scipy.stats distribution, a log-density function or `Points`. The keys are
         those of `Model.with_prior`.
         """
-        from birdsall.secondary.priors import with_prior
-
-        model = with_prior(self.model, prior, **keys)
-        return Posterior.prior_of(model, self.tolerance).at(carried(self.state, self.model, model))
+        model = self.model.with_prior(prior, **keys)
+        return Posterior.before(model, self.tolerance)._at(carried(self._state, self.model, model))
 
     def sweep(self, grid: Mapping[str, Any] | None = None, /, **more: Any) -> Sweep:
         """The evidence and the means at every combination of the given values of hyperparameters."""
@@ -118,38 +120,37 @@ class Posterior:
 
     @property
     def prior(self) -> Self:
-        return self.at(self.primary.empty)
+        return self._at(self._primary.empty)
 
     @property
     def count(self) -> int:
-        return self.state.count
+        return self._state.count
 
     @property
     def undetermined(self) -> tuple[str, ...]:
         """The statistics that a summary left open. Whatever needs one of them is refused."""
-        return tuple(item.name for item in requirements.open_statistics(self.state))
+        return tuple(item.name for item in requirements.open_statistics(self._state))
 
     @property
     def formulas(self) -> Formulas:
-        assert self.model.derivation.formulas is not None
-        return self.model.derivation.formulas
+        return self.model._formulas
 
     @property
     def inputs(self) -> dict[sp.Symbol, Any]:
         """A number for each constant and statistic in the formulas."""
-        return {**self.model.spec.values, **self.state.values}
+        return {**self.model.spec.values, **self._state.values}
 
-    def ready(self, formula: sp.Basic, what: str) -> Any:
+    def _ready(self, formula: sp.Basic, what: str) -> Any:
         """The formula written out, once it is clear that these statistics give it a meaning."""
         formula = self.formulas.inline(formula)
-        requirements.require_determined(formula, self.state, what)
+        requirements.require_determined(formula, self._state, what)
         if not self._is_possible:
             raise ModelError("no value of the unknowns that the prior allows could have produced these data")
         return formula
 
     @cached_property
     def _is_possible(self) -> bool:
-        return requirements.is_possible(self.model, self.state, self.inputs)
+        return requirements.is_possible(self.model, self._state, self.inputs)
 
     @property
     def hyper(self) -> dict[str, Any]:
@@ -157,7 +158,7 @@ class Posterior:
         after = {step.before: step.after for step in self.formulas.update}
         formulas = {s.name: self.formulas.inline(after.get(s, s)) for s in self.model.spec.hyper}
         for name, formula in formulas.items():
-            requirements.require_determined(formula, self.state, f"the hyperparameter {name}")
+            requirements.require_determined(formula, self._state, f"the hyperparameter {name}")
         return joined(
             {name: evaluate(f, self.inputs, self.tolerance, floor=0.0) for name, f in formulas.items()}
         )
@@ -165,26 +166,23 @@ class Posterior:
     @cached_property
     def log_evidence(self) -> float:
         """ln f(X), by Eq. 15 or Eq. 35."""
-        formula = self.ready(self.formulas.log_evidence, "the evidence")
+        formula = self._ready(self.formulas.log_evidence, "the evidence")
         if self.count == 0 and self.model.spec.prior_key != "improper_prior":
             return 0.0
         return float(evaluate(formula, self.inputs, self.tolerance))
 
     def log_density(self, at: Any) -> Any:
         """ln of the posterior density at points given by name. It is -inf outside the support."""
-        formula = self.ready(self.formulas.log_posterior, "the posterior")
-        support = {s: d.xreplace(self._written_out) for s, d in self.formulas.support.items()}
+        formula = self._ready(self.formulas.log_posterior, "the posterior")
+        written_out = {step.after: self.formulas.inline(step.after) for step in self.formulas.update}
+        support = {s: d.xreplace(written_out) for s, d in self.formulas.support.items()}
         return self._log_at(formula, support, at) if support else 0.0
 
     def log_predictive(self, row: Any) -> Any:
         """ln of the density of one more row. Arrays give it for each row by itself."""
-        formula = self.ready(self.formulas.log_predictive, "the predictive")
-        requirements.require_covariates(self.model.spec, row)
-        return self._log_at(formula, self.primary.rows, row)
-
-    @cached_property
-    def _written_out(self) -> dict[sp.Symbol, sp.Expr]:
-        return {step.after: self.formulas.inline(step.after) for step in self.formulas.update}
+        formula = self._ready(self.formulas.log_predictive, "the predictive")
+        requirements.require_covariates(self.model, row)
+        return self._log_at(formula, self._primary.rows, row)
 
     def _log_at(self, formula: sp.Expr, domains: Domains, at: Any) -> Any:
         from birdsall.numeric.distributions.density import log_density_at
@@ -197,8 +195,8 @@ class Posterior:
     def _law(self) -> Law | PointLaw:
         from birdsall.secondary.laws import law_of
 
-        self.ready(self.formulas.log_posterior, "the posterior")
-        return law_of(self.model, self.state, self.tolerance)
+        self._ready(self.formulas.log_posterior, "the posterior")
+        return law_of(self.model, self._state, self.tolerance)
 
     def _each(self, summary: Callable[[sp.Symbol], Any]) -> dict[str, Any]:
         return {symbol.name: summary(symbol) for symbol in self.model.spec.unknown}
@@ -206,24 +204,26 @@ class Posterior:
     def _marginal(self, name: str) -> Marginal:
         return self._law.marginal(arguments.named(name, self.model.spec.unknown, "an unknown"))
 
-    @cached_property
-    def _moments(self) -> dict[int, dict[str, Any]]:
-        return {}
+    def _moments(self, name: Literal["mean", "variance"]) -> dict[str, Any]:
+        return self._each(getattr(self._law, name))
 
-    def _moment(self, order: int) -> dict[str, Any]:
-        if order not in self._moments:
-            self._moments[order] = self._each(self._law.mean if order == 1 else self._law.variance)
-        return self._moments[order]
+    @cached_property
+    def _means(self) -> dict[str, Any]:
+        return self._moments("mean")
+
+    @cached_property
+    def _variances(self) -> dict[str, Any]:
+        return self._moments("variance")
 
     @property
     def mean(self) -> dict[str, Any]:
         """By unknown. It is +-inf where one tail is too heavy, and nan where both are."""
-        return joined(self._moment(1))
+        return deepcopy(joined(self._means))
 
     @property
     def variance(self) -> dict[str, Any]:
         """By unknown. It is inf where a tail is too heavy, and nan where the mean is nan."""
-        return joined(self._moment(2), 1)
+        return deepcopy(joined(self._variances, 1))
 
     @property
     def sd(self) -> dict[str, Any]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from birdsall.catalogue import Entry
 from birdsall.derive.printing import text
-from birdsall.listing import Entry
 from birdsall.model import load
 from birdsall.proofs_checks.check import tasks
 from birdsall.proofs_checks.outcome import LeftOut

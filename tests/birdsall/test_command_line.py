@@ -11,12 +11,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from blake3 import blake3
 from scipy import integrate, stats
 
 from birdsall import AccuracyError
 from birdsall.cli import derive, main
 from birdsall.cli.frame import data
 from birdsall.cli.frame.output import print_json
+from birdsall.files import digest
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 A, SIGNAL, NOISE = (EXAMPLES / f"appendix-{name}.toml" for name in ("a", "b-signal", "b-noise"))
@@ -62,7 +64,7 @@ def modules_after(*argv):
 
 
 def test_help_and_small_jobs_import_only_what_they_need():
-    heavy = {"numba", "scipy", "pyarrow", "pandas", "matplotlib", "rich"}
+    heavy = {"numba", "scipy", "pyarrow", "pandas", "matplotlib", "rich", "blake3"}
     assert not modules_after("--help") & (heavy | {"sympy", "numpy"})
     assert not modules_after("fit", A, LIFETIMES) & heavy
 
@@ -82,7 +84,20 @@ def test_fit_states_its_source_and_the_posterior(run, result):
     assert found["interval"]["ends"]["theta"] == pytest.approx(law.interval(0.9), rel=1e-8)
     assert found["quantiles"]["values"]["theta"] == pytest.approx([law.median()], rel=1e-8)
     text = run("fit", A, LIFETIMES).out
-    assert "40 rows" in text and hashlib.sha256(LIFETIMES.read_bytes()).hexdigest() in text
+    assert "40 rows" in text and f"SHA-256: {hashlib.sha256(LIFETIMES.read_bytes()).hexdigest()}" in text
+
+
+def test_the_output_says_which_hash_it_gives(run, result, monkeypatch):
+    sha256, quick = (new(LIFETIMES.read_bytes()).hexdigest() for new in (hashlib.sha256, blake3))
+
+    def hashes(*options):
+        (file,) = result("fit", A, LIFETIMES, *options)["files"]
+        return file["sha256"], file["blake3"]
+
+    assert (hashes(), hashes("--no-hash")) == ((sha256, None), (None, None))
+    monkeypatch.setattr(digest, "LARGEST_FOR_SHA256", 10)
+    assert (hashes(), hashes("--hash", "sha256")) == ((None, quick), (sha256, None))
+    assert f"BLAKE3: {quick}" in run("detect", SIGNAL, NOISE, LIFETIMES).out
 
 
 def test_a_typed_model_reads_standard_input(result, monkeypatch):
@@ -250,6 +265,12 @@ def test_a_false_alarm_rate_gives_the_threshold(result):
         (["fit", A, LIFETIMES, "--plot", "picture.bmp"], "must end in .png"),
         (["detect", SIGNAL, NOISE, LIFETIMES, "--set", "c=1"], "neither model has a constant 'c'"),
         (["detect", SIGNAL, NOISE, LIFETIMES, "--sweep", "a=1,2"], "write signal.a or noise.a"),
+        (["detect", SIGNAL, NOISE, LIFETIMES, "--hyper", "c=(0,oo)"], "give --prior too"),
+        (
+            ["detect", SIGNAL, "log-normal-mean", LIFETIMES, "--sweep", "a=1,2", "--sweep", "signal.a=3"],
+            "twice",
+        ),
+        (["check", "absent.json", "--density", "1"], "is checked as it stands"),
         (["detect", SIGNAL, NOISE, LIFETIMES, "--cost", "miss=2"], "needs --p-signal"),
         (["detect", SIGNAL, NOISE, LIFETIMES, "--sequential"], "--pfa and --miss"),
     ],

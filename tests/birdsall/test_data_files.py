@@ -3,9 +3,7 @@
 import gzip
 import hashlib
 import io
-import os
 import re
-import stat
 import sys
 import tracemalloc
 import zipfile
@@ -14,15 +12,16 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 import pytest
+from blake3 import blake3
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
 from birdsall import DataError
-from birdsall.files import text
-from birdsall.files.atomic import write_atomically
-from birdsall.files.datafile import GROUP, DataFile
-from birdsall.files.wanted import Request, Wanted
+from birdsall.files import digest
+from birdsall.files.datafile import open_data
+from birdsall.files.formats import text
+from birdsall.files.wanted import GROUP, Request, Wanted
 
 X = Wanted("x")
 VALUES = [1.5, 20.25, 3.0]
@@ -38,7 +37,7 @@ def read(path, contents=None, *wanted, **options):
     if contents is not None:
         path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
     joined = {}
-    with DataFile(str(path), Request(wanted or (X,), **options)) as file:
+    with open_data(str(path), Request(wanted or (X,), **options)) as file:
         for chunk in file:
             for name, column in {**chunk.columns, "rows": chunk.rows}.items():
                 joined.setdefault(name, []).extend(np.asarray(column).tolist())
@@ -101,6 +100,9 @@ SAME = {
     "title": "Values of x by id\nrows,3\n\n" + CLEAN,
     "blank rows": "\nid,x\n\n1,1.5\n,\n2,20.25\n  \n3,3\n\n",
     "comments": "# id x\n1 1.5\n# a pause here\n2 20.25\n3 3\n",
+    "a comment as wide as the table": "id x\n1 1.5\n# 2019\n2 20.25\n3 3\n",
+    "a row that is commented out": "id,x\n1,1.5\n# 9,99\n2,20.25\n3,3\n",
+    "labels that begin with #": "id,x\n#1,1.5\n#b,20.25\nc,3\n",
     "repeated header": "id,x\n1,1.5\nid,x\n2,20.25\n3,3\n",
     "trailing delimiters": "id,x\n1,1.5,\n2,20.25,\n3,3,\n",
     "quoted line break": 'note,x\n"a,\n9",1.5\n5" bolt,20.25\nc,3\n',
@@ -144,6 +146,8 @@ def test_each_form_gives_the_clean_numbers(path, form):
         ("id;x\n1;1.5\n2;1,5\n", "row 3, column 'x': '1,5' is not a number in a file whose decimal mark"),
         ("1,5\n2,25\n", "give --decimal comma"),
         ("id,x\n1,2\n2,3\nTotal,5\n\n", "row 4 is marked 'Total'"),
+        ("id,x\n1,2\n#2,3\n", "row 3, '#2', may be a comment or data"),
+        ("id,x\na,2\n# b,3\n", "row 3, '# b', may be a comment or data"),
         ("x,x\n1,2\n", "columns #1 and #2 are each named 'x'"),
         ("id,hours\n1,2\n", "no column 'x' among 'id', 'hours'; choose with --column x=NAME"),
         ("", "there are no rows"),
@@ -222,7 +226,7 @@ def test_blank_lines_around_a_lone_column_and_comments_in_it_are_not_gaps(path):
 
 def test_groups_keep_their_order_and_their_rows(path):
     path.write_text("g,x\nb,1\na,2\nb ,3\n")
-    with DataFile(str(path), Request((X, Wanted(GROUP, ("g",), "label")))) as file:
+    with open_data(str(path), Request((X, Wanted(GROUP, ("g",), "label")))) as file:
         found = [(chunk.group, chunk.columns["x"].tolist(), chunk.rows.tolist()) for chunk in file]
     assert found == [("b", [1, 3], [2, 4]), ("a", [2], [3])]
 
@@ -233,9 +237,34 @@ def test_the_hash_is_of_the_bytes(path, monkeypatch, form, piped):
     contents = SAME[form].encode() if form == "clean" else SAME[form]
     path.write_bytes(contents)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(contents)))
-    with DataFile("-" if piped else str(path), Request((X,))) as file:
+    with open_data("-" if piped else str(path), Request((X,))) as file:
         assert [chunk.columns["x"].tolist() for chunk in file] == [VALUES]
-        assert file.source.sha256() == hashlib.sha256(contents).hexdigest()
+        assert file.source.hashes() == {"sha256": hashlib.sha256(contents).hexdigest()}
+
+
+@pytest.mark.parametrize("hashing", ["usual", "sha256", "blake3", None])
+@pytest.mark.parametrize("piped", [False, True])
+@pytest.mark.parametrize("excess", [0, 1])
+def test_the_size_chooses_the_hash_unless_one_is_asked_for(path, monkeypatch, hashing, piped, excess):
+    path.write_bytes(contents := saved(np.save, np.arange(300_000.0)))  # several of the hash's blocks
+    monkeypatch.setattr(digest, "LARGEST_FOR_SHA256", len(contents) - excess)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(contents)))
+    sums = {"sha256": hashlib.sha256(contents).hexdigest(), "blake3": blake3(contents).hexdigest()}
+    expected = hashing if hashing != "usual" else "blake3" if excess and not piped else "sha256"
+    with open_data("-" if piped else str(path), Request((X,), hashing=hashing)) as file:
+        assert sum(len(chunk.rows) for chunk in file) == 300_000
+        assert file.source.hashes() == ({expected: sums[expected]} if expected else {})
+
+
+def test_a_file_that_changes_while_it_is_read_gets_no_hash(path):
+    path.write_text(CLEAN)
+    with pytest.raises(DataError, match="it changed"), open_data(str(path), Request((X,))) as file:
+        path.write_text(CLEAN + "4,5\n")
+        file.source.hashes()
+
+
+def test_a_comment_is_noticed_in_a_large_block(path):
+    assert set(read(path, "id,x\n" + "1,2\n" * 50_000 + "# 1,9\n1,2\n")["x"]) == {2}
 
 
 ODD_LINES = [
@@ -244,6 +273,8 @@ ODD_LINES = [
     "|",
     "g|x",
     "# note",
+    "# 1|2",
+    "#1|2",
     "a|",
     "|1",
     "a|oops",
@@ -303,29 +334,8 @@ def test_memory_does_not_grow_with_the_file(path, monkeypatch):
     for rows in (100_000, 1_000_000):
         path.write_text("id,x\n" + "12345,1.23456789\n" * rows)
         tracemalloc.start()
-        with DataFile(str(path), Request((X,))) as file:
+        with open_data(str(path), Request((X,))) as file:
             assert sum(len(chunk.rows) for chunk in file) == rows
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 6_000_000  # the file grew by 15 MB
-
-
-def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
-    target, link = tmp_path / "kernel.c", tmp_path / "link"
-    target.write_text("old")
-    target.chmod(0o640)
-    link.symlink_to(target)
-    write_atomically(link, "new")
-    assert (target.read_text(), stat.S_IMODE(target.stat().st_mode), link.is_symlink()) == (
-        "new",
-        0o640,
-        True,
-    )
-
-    def full(descriptor):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(OSError, match="kernel.c"):
-        write_atomically(target, "newer")
-    assert target.read_text() == "new" and set(tmp_path.iterdir()) == {target, link}

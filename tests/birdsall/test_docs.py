@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+import birdsall
 from birdsall.cli import main
 
 ROOT = Path(__file__).parents[2]
@@ -52,6 +53,17 @@ def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
         elif language == "console":
             capsys.readouterr()
             run_console(block, capsys)
+
+
+def test_every_public_name_is_in_the_reference():
+    reference = set(
+        re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", (ROOT / "docs/api.md").read_text("utf-8"))))
+    )
+    model = birdsall.load("exponential")
+    record = birdsall.Detector(model, model).fit([1.0])
+    arrays = birdsall.Posterior.before(birdsall.load("linear-regression"))
+    objects = (birdsall, model, record, record.detector, record.signal, record.signal.sweep(a=[1]), arrays)
+    assert {name for each in objects for name in dir(each) if not name.startswith("_")} <= reference
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -145,6 +145,11 @@ def test_a_support_that_moves():
         _ = posterior.with_prior(stats.uniform(0, 2)).mean
 
 
+def test_a_distributions_support_does_not_outlive_it(gamma):
+    model = gamma.model.with_prior(stats.uniform(0, 2)).with_prior("exp(-r)")
+    assert model.fit(XS).mean["r"] == pytest.approx(4 / 4.5)
+
+
 def test_the_order_of_updates_and_merges_does_not_matter(cauchy):
     whole, first = cauchy.fit(XS), cauchy.fit(XS[:1])
     again = Model(**cauchy.spec.source).fit(XS[1:])

@@ -5,10 +5,11 @@ from __future__ import annotations
 import argparse
 import os
 
+from birdsall.catalogue import catalog
 from birdsall.cli.frame.options import Subparsers, UsageError, add_command, add_json
-from birdsall.cli.frame.output import print_json, table
-from birdsall.files.atomic import write_atomically
-from birdsall.listing import catalog
+from birdsall.cli.frame.output import print_json
+from birdsall.display import table
+from birdsall.files.whole import write_atomically
 
 _EXAMPLES = """
     birdsall catalog

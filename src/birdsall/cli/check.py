@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
-from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import birdsall
-from birdsall.cli.frame.models import add_model, models_from, pair_from
+from birdsall.cli.frame.models import add_model, is_changed, subject_from
 from birdsall.cli.frame.options import Subparsers, UsageError, add_command, add_json, number, output_path
 from birdsall.cli.frame.output import print_json
 
@@ -78,21 +76,10 @@ def _checked(args: argparse.Namespace, source: str | None) -> Report:
     from birdsall.certificates import check_certificate, report_on, write_certificate, write_report
 
     if source is not None and source.lower().endswith(".json"):
-        changes = (
-            args.noise,
-            args.set,
-            args.prior,
-            args.prior_kernel,
-            args.improper_prior,
-            args.certificate,
-            args.report,
-        )
-        if any(changes):
+        if is_changed(args) or args.certificate or args.report:
             raise UsageError(f"{source} is a certificate, which is checked as it stands")
         return check_certificate(source, args.kernels, args.time_limit)
-    one = copy(args)
-    one.model, one.models = source, [source]
-    subject = birdsall.Detector(*pair_from(one)) if args.noise else models_from(one)[0]
+    subject = subject_from(argparse.Namespace(**vars(args), model=source))
     report = report_on(subject, args.kernels, args.time_limit)
     if args.certificate:
         write_certificate(subject, args.certificate, report)

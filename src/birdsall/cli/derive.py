@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import argparse
-from typing import Any
 
-import birdsall
-from birdsall.cli.frame.models import add_model, model_from, pair_from
+from birdsall.cli.frame.models import add_model, subject_from
 from birdsall.cli.frame.options import Subparsers, add_command, add_json
 from birdsall.cli.frame.output import print_json
 
@@ -27,7 +25,7 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    derived: Any = birdsall.Detector(*pair_from(args)) if args.noise else model_from(args)
+    derived = subject_from(args)
     if args.json:
         print_json(derived.to_json())
     else:

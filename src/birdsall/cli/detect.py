@@ -12,15 +12,9 @@ from birdsall.cli.frame.data import add_data, read_files, request_for
 from birdsall.cli.frame.deciding import add_decision, check_decision, decisions_for, explained
 from birdsall.cli.frame.models import add_pair, hypotheses_with, pair_from
 from birdsall.cli.frame.options import Subparsers, UsageError, add_command, add_json, add_plot, add_tolerance
-from birdsall.cli.frame.output import print_json
-from birdsall.cli.frame.stored import (
-    add_stored,
-    check_stored,
-    save_states,
-    sources_json,
-    sources_text,
-    starting_points,
-)
+from birdsall.cli.frame.output import Results, print_json, results_json, sources_text
+from birdsall.cli.frame.stored import add_stored, check_stored, save_states, starting_points
+from birdsall.cli.frame.sweeps import add_sweep, check_sweep, draw_sweep, sweep_table
 from birdsall.display import ratio_text, table_of
 
 if TYPE_CHECKING:
@@ -53,6 +47,7 @@ def add_parser(subparsers: Subparsers) -> None:
     group = parser.add_argument_group("results")
     running = "print ln l after each row as CSV; the summary then goes to standard error"
     group.add_argument("--running", action="store_true", help=running)
+    add_sweep(group)
     add_plot(group, "draw the running ln l with its thresholds, or ln l over a sweep")
     add_tolerance(group)
     add_json(group)
@@ -60,13 +55,16 @@ def add_parser(subparsers: Subparsers) -> None:
 
 def run(args: argparse.Namespace) -> int:
     check_stored(args)
+    check_sweep(args)
     check_decision(args)
     if (args.resume or args.summary) and (args.running or args.sequential or (args.plot and not args.sweep)):
         raise UsageError("the running ln l needs every row, so it cannot start from --resume or --summary")
     from birdsall.cli.frame.following import Record
 
     detector = birdsall.Detector(*pair_from(args), args.tolerance)
-    grid = {_swept_name(name, detector): values for name, values in args.sweep or []}
+    grid = {_swept_name(name, detector): values for name, values in args.sweep}
+    if len(grid) < len(args.sweep):
+        raise UsageError("--sweep names a hyperparameter twice, with and without its model's name")
     # The ratio's own statistics are fewer and quicker, but only each hypothesis's serve another prior.
     kept = args.save or args.resume or args.summary or args.sweep
     empty = birdsall.Comparison.before(detector) if kept else None
@@ -92,18 +90,17 @@ def run(args: argparse.Namespace) -> int:
         group: _result(record, grid, args) | decision
         for (group, record), decision in zip(records.items(), decided, strict=True)
     }
-    rows = sum(record.count for record in records.values())
     if args.json:
-        head = {"signal": detector.signal.name, "noise": detector.noise.name, "rows": rows}
-        groups = [{"group": group, **result} for group, result in results.items()]
-        print_json(
-            head | sources_json(args, readings) | (results.get(None) or {"by": args.by, "groups": groups})
-        )
+        names = {"signal": detector.signal.name, "noise": detector.noise.name}
+        print_json(names | results_json(args, readings, results))
     else:
-        blocks = [sources_text(args, readings, rows), *_blocks(results, detector, args)]
+        swept = [sweep_table(args, results)] if args.sweep else []
+        blocks = [sources_text(args, readings, results), *_blocks(results, detector, args.by), *swept]
         print(*blocks, sep="\n\n", file=sys.stderr if as_csv else sys.stdout)
-    if args.plot:
-        _draw(records, results, args)
+    if args.plot and args.sweep:
+        draw_sweep(args, results, "log_lr")
+    elif args.plot:
+        _draw_running(records, results, args.plot)
     return 0
 
 
@@ -124,45 +121,26 @@ def _result(record: Record, grid: Mapping[str, list[float]], args: argparse.Name
     result: dict[str, Any] = {"rows": record.count, "log_lr": record.log_lr}
     if args.running and args.json:
         result["running"] = [value for part in record.path for value in part.tolist()]
-    if grid:
-        typed = {spelled: name for spelled, (name, _) in zip(grid, args.sweep, strict=False)}
-        rows = record.comparison.sweep(**grid).rows()
+    if grid and record.comparison:
+        typed = {spelled: name for spelled, (name, _) in zip(grid, args.sweep, strict=True)}
+        rows = record.comparison.sweep(grid).rows()
         result["sweep"] = [{typed.get(key, key): value for key, value in row.items()} for row in rows]
     return result
 
 
-def _blocks(
-    results: Mapping[str | None, dict[str, Any]], detector: Detector, args: argparse.Namespace
-) -> list[str]:
+def _blocks(results: Results, detector: Detector, by: str | None) -> list[str]:
+    """The one ratio and its decision in words, or a table with a line for each group."""
     if None in results:
-        blocks = ["\n".join([ratio_text(results[None]["log_lr"], detector), *explained(results[None])])]
-    else:
-        titled = [
-            {f"by {args.by}": g} | {title: r[key] for key, title in _TITLES.items() if key in r}
-            for g, r in results.items()
-        ]
-        blocks = [table_of(titled), *{r["guarantee"] for r in results.values() if "guarantee" in r}]
-    if args.sweep:
-        swept = [
-            ({f"by {args.by}": g} if args.by else {}) | row for g, r in results.items() for row in r["sweep"]
-        ]
-        blocks.append(table_of(swept))
-    return blocks
+        return ["\n".join([ratio_text(results[None]["log_lr"], detector), *explained(results[None])])]
+    lines = [
+        {f"by {by}": group} | {title: result[key] for key, title in _TITLES.items() if key in result}
+        for group, result in results.items()
+    ]
+    return [table_of(lines), *{result["guarantee"] for result in results.values() if "guarantee" in result}]
 
 
-def _draw(
-    records: Mapping[str | None, Record], results: Mapping[str | None, Any], args: argparse.Namespace
-) -> None:
-    from birdsall import plots
-
-    if args.sweep:
-        curves = {
-            group or "": [row["log_lr"] for row in result["sweep"]] for group, result in results.items()
-        }
-        name, values = args.sweep[0]
-        figure = plots.bayes_factor(name, values, curves)
-    else:
-        levels = {r.get("thresholds") or (r["threshold"],) for r in results.values() if "decision" in r}
-        paths = {group or "": record.outline for group, record in records.items()}
-        figure = plots.running(paths, levels.pop() if len(levels) == 1 else ())  # they may differ by group
-    plots.save(figure, args.plot)
+def _draw_running(records: Mapping[str | None, Record], results: Results, path: str) -> None:
+    levels = {r.get("thresholds") or (r["threshold"],) for r in results.values() if "decision" in r}
+    outlines = {group or "": record.outline for group, record in records.items()}
+    thresholds = levels.pop() if len(levels) == 1 else ()  # they may differ by group
+    birdsall.plots.save(birdsall.plots.running(outlines, thresholds), path)

@@ -8,8 +8,7 @@ import sys
 import warnings
 from typing import TYPE_CHECKING, Any
 
-import birdsall
-from birdsall.cli.frame.models import add_model, model_from, pair_from
+from birdsall.cli.frame.models import add_model, subject_from
 from birdsall.cli.frame.options import Subparsers, add_command, add_json
 from birdsall.cli.frame.output import print_json
 
@@ -38,7 +37,7 @@ def add_parser(subparsers: Subparsers) -> None:
 def run(args: argparse.Namespace) -> int:
     from birdsall.export import UntestedKernel, generate
 
-    subject = birdsall.Detector(*pair_from(args)) if args.noise else model_from(args)
+    subject = subject_from(args)
     command = _command(args)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UntestedKernel)
@@ -85,7 +84,9 @@ def _command(args: argparse.Namespace) -> str:
         *(item for item in vars(args).items() if item[0] not in _NOT_REPEATED),
     ]
     for key, given in options:
-        for value in given if isinstance(given, list) else [] if given is None else [given]:
+        if given is None:
+            continue
+        for value in given if isinstance(given, list) else [given]:
             flag, text = f"--{key.replace('_', '-')}", "=".join(value) if isinstance(value, tuple) else value
             words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
     return shlex.join([*words, "-o", args.output])

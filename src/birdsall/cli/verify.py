@@ -7,7 +7,8 @@ from dataclasses import asdict
 from importlib import import_module
 
 from birdsall.cli.frame.options import Subparsers, add_command, add_json
-from birdsall.cli.frame.output import print_json, table
+from birdsall.cli.frame.output import print_json
+from birdsall.display import table
 
 _REPORTS = {
     "1968": ("birdsall_1968", "Birdsall 1968, Adaptive Detection Receivers and Reproducing Densities"),

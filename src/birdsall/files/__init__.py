@@ -1,1 +1,1 @@
-"""Reading data files, and writing results safely."""
+"""Data files: `source` gives the bytes, `formats` the cells, and `datafile` the columns that a model wants."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -21,6 +21,8 @@ Mark = Literal[".", ",", "likely .", "either"]
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?", ".", "\\n", "<na>"}
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _TYPED = str.maketrans("−－＋．，", "--+.,")  # typeset and full-width signs
+_IMAGINARY = re.compile(r"\(?([-+\d.,eE]*[\d.])[ij]\)?")
+# By decimal mark: digits, perhaps in threes between thousands marks, then a fraction and an exponent.
 _SPELLINGS = {
     mark: re.compile(
         rf"[-+]?(\d*|[1-9]\d{{0,2}}([{other}'’\xa0\u202f]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?"
@@ -116,7 +118,7 @@ def _complex(cell: Any, mark: Mark) -> complex:
     if isinstance(cell, complex):
         return cell
     if isinstance(cell, str) and (
-        parts := re.fullmatch(r"\(?([-+\d.,eE]*[\d.])[ij]\)?", re.sub(r"\s*([-+])\s*", r"\1", cell.strip()))
+        parts := _IMAGINARY.fullmatch(re.sub(r"\s*([-+])\s*", r"\1", cell.strip()))
     ):
         with suppress(ValueError):
             return complex((parts[1] if mark == "." else parts[1].replace(",", ".")) + "j")
@@ -144,7 +146,7 @@ def numbers(cells: Cells, kind: Kind, mark: Mark) -> Array:
         if cells.dtype.kind in ("biufc" if kind == "complex" else "biuf"):
             return cells
         cells = Coded.of(cells.astype(str).tolist() if cells.dtype.kind in "mM" else cells.tolist())
-    if mark in (".", "likely ."):
+    if mark in (".", "likely ."):  # the usual case, quickly; but `float` also takes nan, inf and 1_000
         with suppress(ValueError, TypeError):
             plain = np.array(list(map(float, cells.values)))
             if np.isfinite(plain).all() and not any("_" in v for v in cells.values if isinstance(v, str)):
@@ -163,7 +165,7 @@ def labels(cells: Cells) -> Coded:
     return Coded(np.array(merged, np.min_scalar_type(len(distinct)))[cells.codes], list(distinct))
 
 
-def _each(cells: Coded, read: Any) -> list[Any]:
+def _each(cells: Coded, read: Callable[[Any], Any]) -> list[Any]:
     results = []
     for code, value in enumerate(cells.values):
         try:

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from types import TracebackType
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from birdsall.derive.errors import DataError
 from birdsall.files.cells import Array, CellError, Coded, Piece, labels, numbers
-from birdsall.files.source import CELLS_AT_ONCE, Source, Table
-from birdsall.files.wanted import ONES, Request, Wanted
+from birdsall.files.formats import CELLS_AT_ONCE, Table
+from birdsall.files.source import Source
+from birdsall.files.wanted import GROUP, ONES, Request, Wanted
 
-GROUP = ""  # the name under which the column that divides rows into groups is wanted
 _CHUNK_CELLS = 32  # about the memory of a chunk's own objects, in numbers
 
 
@@ -29,64 +28,72 @@ class Chunk:
     group: str | None = None
 
 
-class DataFile:
-    """A context manager over a path, or over standard input for "-". Iterate over it once.
-
-    A DataError raised inside the `with` block gains the file's name.
-    """
-
-    def __init__(self, path: str, request: Request) -> None:
-        self.path, self.request, self.name = path, request, "standard input" if path == "-" else path
-
-    def __enter__(self) -> Self:
+@contextmanager
+def open_data(path: str, request: Request) -> Iterator[DataFile]:
+    """A path, or standard input for "-". A DataError raised inside the `with` block gains the file's name."""
+    name = "standard input" if path == "-" else path
+    try:
         with ExitStack() as resources:
-            resources.enter_context(self._naming_the_file())
-            self.source = Source(self.path, resources, self.request.hashed)
-            self._table = _table_of(self.source, self.request)
-            resources.callback(getattr(self._table.pieces, "close", list))
-            self._resources = resources.pop_all()
-        return self
+            source = Source(path, resources, request.hashing)
+            table = _table_of(source, request)
+            resources.enter_context(closing(table.pieces))
+            yield DataFile(name, request, source, table)
+    except DataError as error:
+        raise DataError(f"{name}: {error}") from None
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        self._resources.__exit__(kind, error, trace)
 
-    @contextmanager
-    def _naming_the_file(self) -> Iterator[None]:
-        try:
-            yield
-        except DataError as error:
-            raise DataError(f"{self.name}: {error}") from None
+def _table_of(source: Source, request: Request) -> Table:
+    """A file's first bytes tell its format. The readers are imported late because Arrow is slow to load."""
+    magic = source.stream.peek(8)
+    if magic.startswith(b"PAR1"):
+        from birdsall.files.formats.arrow import parquet_table as read
+    elif magic.startswith(b"\x93NUMPY"):
+        from birdsall.files.formats.arrays import npy_table as read
+    elif magic.startswith(b"PK\x03\x04") and source.path.endswith(".npz"):  # a zip archive, as .xlsx is
+        from birdsall.files.formats.arrays import npz_table as read
+    elif magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from birdsall.files.formats.sheets import sheet_table as read
+    else:
+        from birdsall.files.formats.text import text_table as read
+    return read(source, request)
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """An open file. Iterate over it once."""
+
+    name: str
+    request: Request
+    source: Source
+    table: Table
 
     @property
     def columns(self) -> dict[str, list[str]]:
         """For each of the model's columns, the file's columns that supply it."""
-        picks = self._table.picks
-        return {
-            want.name: list(map(picks.title, found)) for want, found in picks.indices.items() if want.name
-        }
+        picks = self.table.picks
+        titles = {want.name: list(map(picks.title, found)) for want, found in picks.indices.items()}
+        return {name: found for name, found in titles.items() if name != GROUP}
 
     def __iter__(self) -> Iterator[Chunk]:
         chunks = self._chunks()
         return _pooled(chunks) if any(want.name == GROUP for want in self.request.columns) else chunks
 
+    @contextmanager
+    def placing(self, chunk: Chunk) -> Iterator[None]:
+        """Restate a model's complaint about a row of the chunk with the file's row and column."""
+        from birdsall.derive.shapes.complex_numbers import whole_name
+        from birdsall.numeric.primary.columns import RowError
+
+        try:
+            yield
+        except RowError as error:
+            name = whole_name(error.column)
+            raise _at(chunk.rows[error.row], self.columns.get(name, [name]), error.problem) from None
+
     def _chunks(self) -> Iterator[Chunk]:
-        # With one column, a blank row and a missing value look alike.
-        doubtful, blank = len(self._table.picks.names) == 1 and not self.request.skip_blank, 0
-        for piece in self._table.pieces:
-            blank = blank or piece.blank
-            if (
-                doubtful
-                and blank
-                and (not self._table.padded or (len(piece.rows) and piece.rows[-1] > blank))
-            ):
-                problem = "the value is missing; if the row is only blank, give --skip-blank"
-                raise _at(blank, [self._table.picks.title(0)], problem)
-            if not len(piece.rows):
-                continue
+        for piece in self._pieces():
             columns, groups = {}, None
-            for want, found in self._table.picks.indices.items():
+            for want, found in self.table.picks.indices.items():
                 parts = [self._read(piece, index, want, len(found)) for index in found]
                 if want.name == GROUP:
                     groups = parts[0]
@@ -95,19 +102,18 @@ class DataFile:
             chunk = Chunk(columns, piece.rows)
             yield from [chunk] if groups is None else _grouped(chunk, groups)
 
-    @contextmanager
-    def placing(self, chunk: Chunk) -> Iterator[None]:
-        """Restate a model's complaint about a row of the chunk with the file's row and column."""
-        try:
-            yield
-        except DataError as error:
-            if not hasattr(error, "problem"):
-                raise
-            from birdsall.derive.shapes.complex_numbers import whole_name
-
-            fault: Any = error
-            name = whole_name(fault.column)
-            raise _at(chunk.rows[fault.row], self.columns.get(name, [name]), fault.problem) from None
+    def _pieces(self) -> Iterator[Piece]:
+        """Those that hold rows. With one column a blank row and a missing value look alike, so it is refused."""
+        table, blank = self.table, 0
+        doubtful = len(table.picks.names) == 1 and not self.request.skip_blank
+        for piece in table.pieces:
+            blank = blank or piece.blank
+            is_followed = len(piece.rows) and piece.rows[-1] > blank
+            if doubtful and blank and (is_followed or not table.padded):
+                problem = "the value is missing; if the row is only blank, give --skip-blank"
+                raise _at(blank, [table.picks.title(0)], problem)
+            if len(piece.rows):
+                yield piece
 
     def _read(self, piece: Piece, index: int, want: Wanted, among: int) -> Any:
         if index == ONES:
@@ -115,37 +121,14 @@ class DataFile:
         kind = "number" if want.kind == "complex" and among == 2 and not want.axes else want.kind
         try:
             cells = piece.cells[index]
-            return labels(cells) if kind == "label" else numbers(cells, kind, self._table.mark)
+            return labels(cells) if kind == "label" else numbers(cells, kind, self.table.mark)
         except CellError as error:
-            raise _at(piece.rows[error.index], [self._table.picks.title(index)], str(error)) from None
+            raise _at(piece.rows[error.index], [self.table.picks.title(index)], str(error)) from None
 
 
 def _at(row: int, titles: list[str], problem: str) -> DataError:
-    return DataError(
-        f"row {row}, column{'s' * (len(titles) > 1)} {', '.join(map(repr, titles[:8]))}: {problem}"
-    )
-
-
-def _table_of(source: Source, request: Request) -> Table:
-    """A file's first bytes tell its format. The readers are imported late because Arrow is slow to load."""
-    if source.magic.startswith(b"PAR1"):
-        from birdsall.files.arrow import parquet_table
-
-        return parquet_table(source, request)
-    if source.magic.startswith((b"\x93NUMPY", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from birdsall.files.arrays import npy_table, npz_table, sheet_table
-
-        read = (
-            npy_table
-            if source.magic[0] == 0x93
-            else npz_table
-            if source.path.endswith(".npz")
-            else sheet_table
-        )
-        return read(source, request)
-    from birdsall.files.text import text_table
-
-    return text_table(source, request)
+    names = ", ".join(map(repr, titles[:8]))
+    return DataError(f"row {row}, column{'s' * (len(titles) > 1)} {names}: {problem}")
 
 
 def _assembled(want: Wanted, parts: list[Any]) -> Array:

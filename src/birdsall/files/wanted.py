@@ -7,10 +7,13 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from birdsall.derive.errors import DataError
 from birdsall.files.cells import Kind, Mark
 
+Hashing = Literal["usual", "sha256", "blake3"] | None
+GROUP = ""  # the name under which the column that divides rows into groups is wanted
 ONES = -1  # in place of a column's index: the constant 1, for an intercept
 
 
@@ -23,6 +26,10 @@ class Wanted:
     kind: Kind = "number"
     axes: int = 0  # of one row's value: 1 for a vector, 2 for a matrix
 
+    @property
+    def sought(self) -> tuple[str, ...]:
+        return self.sources or (self.name,)
+
 
 @dataclass(frozen=True)
 class Request:
@@ -32,7 +39,7 @@ class Request:
     decimal: Mark | None = None
     sheet: str | None = None
     encoding: str | None = None
-    hashed: bool = True
+    hashing: Hashing = "usual"
     skip_blank: bool = False  # in a table of one column, where a blank row might be a missing value
 
 
@@ -60,22 +67,18 @@ def pick(wanted: Sequence[Wanted], names: Sequence[str], *, by_name: bool = Fals
     lone = not by_name and len(wanted) == 1 and not wanted[0].sources and names
     if lone and (len(names) == 1 or (wanted[0].axes and not any(names))):
         return Picks(tuple(names), {wanted[0]: tuple(range(len(names)))})
-    asked = {source for want in wanted for source in want.sources or (want.name,)}
+    asked = {source for want in wanted for source in want.sought}
     indices = {
-        want: tuple(
-            index for source in want.sources or (want.name,) for index in _find(source, want, names, asked)
-        )
+        want: tuple(index for source in want.sought for index in _find(source, want, names, asked))
         for want in wanted
     }
     return Picks(tuple(names), indices)
 
 
 def _plain(name: str) -> str:
-    return (
-        re.sub(r"(?<=\w)[\s_-]+(?=\w)|[\ufeff\u200b]", "", unicodedata.normalize("NFKC", name))
-        .strip("' ")
-        .casefold()
-    )
+    """The name without case, invisible marks, or spaces, `_` and `-` between its words."""
+    joined = re.sub(r"(?<=\w)[\s_-]+(?=\w)|[\ufeff\u200b]", "", unicodedata.normalize("NFKC", name))
+    return joined.strip("' ").casefold()
 
 
 def _find(source: str, want: Wanted, names: Sequence[str], asked: set[str]) -> list[int]:
@@ -85,9 +88,8 @@ def _find(source: str, want: Wanted, names: Sequence[str], asked: set[str]) -> l
         found = [index for index, name in enumerate(names) if _plain(name) == _plain(source)]
     if len(found) > 1:
         places = " and ".join(f"#{index + 1}" for index in found)
-        raise DataError(
-            f"columns {places} are each named {source!r}; choose one by position, as in {_option(want)}#{found[0] + 1}"
-        )
+        hint = f"choose one by position, as in {_option(want)}#{found[0] + 1}"
+        raise DataError(f"columns {places} are each named {source!r}; {hint}")
     if found:
         return found
     if re.fullmatch(r"#[1-9]\d{0,8}", source) and int(source[1:]) <= len(names):
@@ -95,24 +97,22 @@ def _find(source: str, want: Wanted, names: Sequence[str], asked: set[str]) -> l
     if want.axes and source == "1":
         return [ONES]
     if want.axes and source.endswith("*"):
-        found = [
-            index
-            for index, name in enumerate(names)
-            if _plain(name).startswith(_plain(source[:-1].rstrip("_- ")))
-        ]
+        stem = _plain(source[:-1].rstrip("_- "))
+        found = [index for index, name in enumerate(names) if _plain(name).startswith(stem)]
     if not found:
         raise NoSuchColumn(_absence(source, want, names))
     return found
 
 
 def _option(want: Wanted) -> str:
-    return f"--column {want.name}=" if want.name else "--by "
+    return f"--column {want.name}=" if want.name != GROUP else "--by "
 
 
 def _absence(source: str, want: Wanted, names: Sequence[str]) -> str:
     if not any(names):
         count = f"{len(names)} column{'s' * (len(names) != 1)}"
-        return f"there is no column {source!r} among {count} with no header; choose by position, as in {_option(want)}#1"
+        hint = f"choose by position, as in {_option(want)}#1"
+        return f"there is no column {source!r} among {count} with no header; {hint}"
     listed = ", ".join(repr(name[:40]) for name in names[:20]) + (", ..." if len(names) > 20 else "")
     close = difflib.get_close_matches(source, [name[:40] for name in names[:200]], 1)
     choice = "A,B,C" if want.axes else "NAME"

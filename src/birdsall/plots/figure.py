@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from birdsall.derive.errors import BirdsallError
-from birdsall.files.atomic import write_atomically
+from birdsall.files.whole import write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

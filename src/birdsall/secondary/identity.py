@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from birdsall.derive.errors import ModelError
+from birdsall.derive.language.formula import with_names
 from birdsall.derive.nodes import Statistic
 from birdsall.derive.printing import text
 from birdsall.derive.shapes.nodes import Size
@@ -22,16 +23,25 @@ def label(statistic: Statistic) -> str:
     return f"{statistic.reduction}({text(statistic.term)})"
 
 
+def labelled(state: State, model: Model) -> dict[str, Any]:
+    """The state's values by label, in the names that the model was written with."""
+    return {stored_label(item, model): ball for item, ball in state.values.items()}
+
+
+def stored_label(statistic: Statistic, model: Model) -> str:
+    return with_names(label(statistic), model._stored_names)
+
+
 def likelihood_of(model: Model) -> dict[str, Any]:
     """All that decides which rows are valid and what they add to the statistics, as plain data."""
-    spec = model.spec
+    spec, names = model.spec, model._stored_names
     written = next(spec.source[key] for key in ("density", "likelihood") if key in spec.source)
     # A dimension may come from the data, and the statistics' own shapes show it.
     known = {s.name: spec.values[s] for s in spec.known if s in spec.values and not isinstance(s, Size)}
     return {
-        "written": "".join(written.split()),
-        "density": text(spec.density),
-        "columns": {symbol.name: str(domain) for symbol, domain in spec.columns.items()},
+        "written": "".join(with_names(written, names).split()),
+        "density": with_names(text(spec.density), names),
+        "columns": {symbol.name: with_names(str(domain), names) for symbol, domain in spec.columns.items()},
         "known": {name: repr(np.asarray(value).tolist()) for name, value in known.items()},
     }
 
@@ -51,32 +61,35 @@ def difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> str | Non
 def require_same_model(first: Model, second: Model) -> None:
     if problem := difference(likelihood_of(second), likelihood_of(first)):
         raise ModelError(f"the other posterior has another likelihood: {problem}")
-    one, other = first.spec, second.spec
-    same = (one.prior, dict(one.unknown), one.values.keys()) == (
-        other.prior,
-        dict(other.unknown),
-        other.values.keys(),
-    )
-    if not (
-        same and all(np.array_equal(value, other.values[symbol]) for symbol, value in one.values.items())
-    ):
+    if _prior_of(first) != _prior_of(second):
         raise ModelError("the two posteriors have different priors; give both the same one with `with_prior`")
+
+
+def _prior_of(model: Model) -> tuple[Any, ...]:
+    spec, names = model.spec, model._stored_names
+    # A renamed dimension makes other symbols of the arrays, so those are compared as text.
+    prior = with_names(text(spec.prior), names) if model._has_arrays else spec.prior
+    unknown = {symbol.name: with_names(str(domain), names) for symbol, domain in spec.unknown.items()}
+    return prior, unknown, {names.get(name, name): np.asarray(v).tolist() for name, v in model.values.items()}
 
 
 def carried(state: State, source: Model, target: Model) -> State:
     """The source's state as the target's. A ModelError says if it lacks what the target needs."""
     if problem := difference(likelihood_of(source), likelihood_of(target)):
         raise ModelError(f"the statistics were taken under another likelihood: {problem}")
-    held = {label(item): ball for item, ball in state.values.items()}
-    if lacking := [item for item in target.statistics if label(item) not in held]:
-        raise ModelError(beyond_the_state(target, lacking))
-    return State({item: held[label(item)] for item in target.statistics})
+    return State(needed_by(target, labelled(state, source)))
 
 
-def beyond_the_state(model: Model, lacking: list[Statistic]) -> str:
+def needed_by(model: Model, *holdings: Mapping[str, Any]) -> dict[Statistic, Any]:
+    """The model's statistics, from the first of these tables by label that has them all."""
+    labels = {item: stored_label(item, model) for item in model.statistics}
+    for held in holdings:
+        if held.keys() >= set(labels.values()):
+            return {item: held[name] for item, name in labels.items()}
+    lacking = [item.name for item, name in labels.items() if name not in holdings[0]]
+    names = ", ".join(lacking[:3]) + (", ..." if len(lacking) > 3 else "")
     ranges = ", ".join(f"{symbol} in {domain}" for symbol, domain in model.spec.unknown.items())
-    names = ", ".join(item.name for item in lacking[:3]) + (", ..." if len(lacking) > 3 else "")
-    return (
+    raise ModelError(
         f"the prior has mass where the statistics cannot say what the likelihood was: {ranges} needs {names},"
         " which was not kept; fit the data again under this prior"
     )

@@ -8,6 +8,7 @@ import numpy as np
 import sympy as sp
 
 from birdsall.derive.nodes import Statistic
+from birdsall.derive.records import Domains
 from birdsall.numeric.distributions.density import log_density_at
 from birdsall.numeric.distributions.law import Law, PointLaw
 from birdsall.numeric.formulas.evaluate import enclose
@@ -19,23 +20,30 @@ if TYPE_CHECKING:
 _AFTER = 1e-60  # the relative accuracy of updated hyperparameters, whose differences may be what matters
 
 
+def moment_tolerance(tolerance: float) -> float:
+    return max(10 * tolerance, 1e-13)
+
+
+def constants_after(model: Model) -> Domains:
+    """The domains of the model's constants, and of its hyperparameters' names after the data."""
+    spec, after = model.spec, {step.before: step.after for step in model._formulas.update}
+    return {**spec.constants, **{new: spec.hyper[old].xreplace(after) for old, new in after.items()}}
+
+
 def law_of(model: Model, state: State, tolerance: float) -> Law | PointLaw:
-    spec, formulas = model.spec, model.derivation.formulas
-    assert formulas is not None
+    spec, formulas = model.spec, model._formulas
     inputs: dict[sp.Symbol, Any] = {**spec.values, **state.values}
     if points := getattr(model, "points", None):
         logs = log_density_at(formulas.log_posterior, formulas.support, points, inputs, tolerance)
         return PointLaw(points, np.exp(logs))
-    given, after = dict(spec.constants), {step.before: step.after for step in formulas.update}
-    for before, symbol in after.items():
-        given[symbol] = spec.hyper[before].xreplace(after)
-        inputs[symbol] = enclose(formulas.inline(symbol), inputs, _AFTER, 0.0)
+    for step in formulas.update:
+        inputs[step.after] = enclose(formulas.inline(step.after), inputs, _AFTER, 0.0)
     signed = {item: _signed(item, ball) for item, ball in state.values.items()}
     inputs |= {stand_in: state.values[item] for item, stand_in in signed.items() if stand_in.is_Symbol}
     # With no rows, the normaliser's closed form may be undefined; a proper prior is its own posterior.
     log = formulas.log_posterior if state.count or formulas.update else formulas.log_prior
     support = {symbol: domain.xreplace(signed) for symbol, domain in formulas.support.items()}
-    return Law(log.xreplace(signed), support, given, inputs, max(10 * tolerance, 1e-13))
+    return Law(log.xreplace(signed), support, constants_after(model), inputs, moment_tolerance(tolerance))
 
 
 def _signed(item: Statistic, ball: Any) -> sp.Expr:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import sympy as sp
 
 from birdsall.derive.errors import ModelError
+from birdsall.derive.language.keys import PRIOR_KEYS
+from birdsall.derive.shapes.complex_numbers import whole_name
 from birdsall.model import Model
 from birdsall.secondary import arguments, frozen
 from birdsall.secondary.supplied import FunctionModel, PointModel, on_domains, vectorised
@@ -38,39 +39,54 @@ class Points:
     weights: Any = None
 
 
-# A distribution brings its own support. The prior after it starts again from the domains that were declared.
-_DECLARED: WeakKeyDictionary[Model, Model] = WeakKeyDictionary()
-
-
 def with_prior(model: Model, prior: Any = None, **keys: Any) -> Model:
     """The same density under a formula, a frozen scipy.stats distribution, a function or `Points`.
 
     A mapping is either the keys of `Model.with_prior`, or a frozen distribution for each unknown.
     """
-    model = _DECLARED.get(model, model)
+    model = model._declared or model  # a distribution's support does not outlive it
     if isinstance(prior, Mapping) and not any(map(frozen.is_frozen, prior.values())):
         return with_prior(model, **{**prior, **keys})
     if prior is None or isinstance(prior, (str, sp.Basic, int, float)):
-        return model.with_prior(**keys, **({} if prior is None else {"prior": prior}))
+        return _with_formula(model, {"prior": prior, **keys})
     if keys.keys() - {"unknown"} or (keys and not callable(prior)):
         raise ModelError(f"{', '.join(keys)} may be given only with a prior that is a formula")
-    if not model.spec.unknown or not all(symbol.is_commutative for symbol in model.spec.domains):
+    if not model.spec.unknown or model._has_arrays:
         raise ModelError("a prior that is not a formula needs a model whose unknowns are single numbers")
     if hasattr(prior, "xk"):  # scipy.stats.rv_discrete(values=...)
         prior = Points(prior.xk, prior.pk)
     if isinstance(prior, Points):
         return PointModel(model, prior.points, prior.weights)
     if isinstance(prior, Mapping) or frozen.is_frozen(prior):
-        _DECLARED[result := _independent(model, prior)] = model
+        result = _independent(model, prior)
+        result._declared = model
         return result
     if hasattr(prior, "logpdf"):  # a multivariate distribution, or a density estimate
         return with_prior(model, lambda *points: _jointly(prior, points))
     if callable(prior):
         prior = LogDensity(prior, keys.get("unknown") or {})
     if not isinstance(prior, LogDensity):
-        raise ModelError(
-            f"a prior is a formula, a frozen scipy.stats distribution, a function or Points, not {type(prior).__name__}"
-        )
+        forms = "a formula, a frozen scipy.stats distribution, a function or Points"
+        raise ModelError(f"a prior is {forms}, not {type(prior).__name__}")
+    return _with_function(model, prior)
+
+
+def _with_formula(model: Model, keys: Mapping[str, Any]) -> Model:
+    """The old prior goes, with its hyperparameters, their values and any claim."""
+    for key in keys.keys() - {*PRIOR_KEYS, "hyper", "values", "unknown"}:
+        allowed = f"{', '.join(PRIOR_KEYS)}, hyper, values and unknown"
+        raise ModelError(f"a new prior takes the keys {allowed}, not {key!r}")
+    source = model.spec.source
+    known = {whole_name(symbol.name) for symbol in model.spec.known}
+    kept = {name: value for name, value in source.get("values", {}).items() if name in known}
+    merged = {
+        "values": kept | dict(keys.get("values") or {}),
+        "unknown": {**source.get("unknown", {}), **(keys.get("unknown") or {})},
+    }
+    return model._with({**dict.fromkeys((*PRIOR_KEYS, "hyper", "claim")), **keys, **merged})
+
+
+def _with_function(model: Model, prior: LogDensity) -> Model:
     base = on_domains(model, prior.unknown)
     for name in prior.marks:
         arguments.named(name, base.spec.unknown, "an unknown")
@@ -96,13 +112,13 @@ def _independent(model: Model, prior: Any) -> Model:
         if domain.integer and not frozen.is_discrete(each[name]):
             raise ModelError(f"{name} is a whole number, so its prior must be a discrete distribution")
         domains[name] = f"{low}..{high}" if frozen.is_discrete(each[name]) else f"({low}, {high})"
-    base, taken, parts = on_domains(model, domains), {symbol.name for symbol in model.spec.domains}, []
-    taken -= {symbol.name for symbol in model.spec.hyper}
+    base, parts = on_domains(model, domains), []
+    taken = {symbol.name for symbol in model.spec.domains if symbol not in model.spec.hyper}
     for name in unknown:
         if (part := frozen.keys_of(each[name], name, taken)) is not None:
             parts.append(part)
             taken |= part["hyper"].keys()
-    if len(parts) == len(unknown):
+    if len(parts) == len(unknown):  # each has a formula
         tables = {
             key: {k: v for part in parts for k, v in part[key].items()}
             for key in ("unknown", "hyper", "values")

@@ -13,7 +13,6 @@ from flint import arb
 from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.nodes import Indicator, Statistic
 from birdsall.derive.printing import text
-from birdsall.derive.records import Spec
 from birdsall.derive.shapes.nodes import Size
 from birdsall.numeric.formulas.evaluate import enclose, evaluate
 from birdsall.numeric.primary.columns import align, read_columns
@@ -29,21 +28,16 @@ _PRIMARIES: WeakKeyDictionary[Model, Primary] = WeakKeyDictionary()
 
 def primary_of(model: Model) -> Primary:
     """The model's primary processor, which is built once."""
-    from birdsall.model import Model
-
-    if not isinstance(model, Model):
-        raise ModelError(f"expected a Model, not {type(model).__name__}: use birdsall.load")
     if model not in _PRIMARIES:
-        statistics, spec, factorisation = model.statistics, model.spec, model.derivation.factorisation
-        assert factorisation is not None
+        statistics, spec, rows = model.statistics, model.spec, model._factorisation.rows
         if missing := [s.name for s in spec.constants if s not in spec.values and not isinstance(s, Size)]:
             raise ModelError(f"no value was given for {', '.join(missing)}: add it under `values`")
-        if all(symbol.is_commutative for symbol in spec.domains):
-            _PRIMARIES[model] = Primary(statistics, factorisation.rows, spec.values, probe=model.log_evidence)
+        if not model._has_arrays:
+            _PRIMARIES[model] = Primary(statistics, rows, spec.values, probe=model.log_evidence)
         else:
             from birdsall.numeric.shapes.primary import primary_for
 
-            _PRIMARIES[model] = primary_for(statistics, factorisation.rows, spec.values, spec.constants)
+            _PRIMARIES[model] = primary_for(statistics, rows, spec.values, spec.constants)
     return _PRIMARIES[model]
 
 
@@ -58,8 +52,7 @@ def require_determined(formula: sp.Basic, state: State, what: str) -> None:
 
 def is_possible(model: Model, state: State, inputs: Mapping[sp.Symbol, Any]) -> bool:
     """Whether the evidence is above zero. It is a ModelError if an improper prior leaves it infinite."""
-    formulas, factorisation = model.derivation.formulas, model.derivation.factorisation
-    assert formulas is not None and factorisation is not None
+    formulas, factorisation = model._formulas, model._factorisation
     if (proper := formulas.inline(formulas.proper_when)) != sp.true:
         require_determined(proper, state, "whether the posterior is proper")
         if not evaluate(Indicator(proper), inputs):
@@ -84,8 +77,8 @@ def is_possible(model: Model, state: State, inputs: Mapping[sp.Symbol, Any]) -> 
     return float(enclose(log_mass, inputs, 1e-3)) != -math.inf
 
 
-def require_covariates(spec: Spec, row: Any) -> None:
+def require_covariates(model: Model, row: Any) -> None:
     """An observation outside its domain has density 0, but a covariate outside its own is a mistake."""
-    if spec.covariates and all(symbol.is_commutative for symbol in spec.domains):
+    if (spec := model.spec).covariates:
         columns = read_columns(row, [symbol.name for symbol in spec.covariates])
         checked_doubles(limits_of(spec.covariates, spec.values), spec.values, align(columns))

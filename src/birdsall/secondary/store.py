@@ -15,10 +15,10 @@ from flint import acb, acb_mat, arb, arb_mat
 
 from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.nodes import Statistic
-from birdsall.files.atomic import write_atomically
+from birdsall.files.whole import read_whole, write_atomically
 from birdsall.numeric.formulas.balls import precision
 from birdsall.numeric.primary.state import SUM_BITS, State
-from birdsall.secondary.identity import beyond_the_state, difference, label, likelihood_of
+from birdsall.secondary.identity import difference, label, labelled, likelihood_of, needed_by
 
 if TYPE_CHECKING:
     from birdsall.model import Model
@@ -37,7 +37,7 @@ def save(path: Path, states: Mapping[str, tuple[Model, State]]) -> None:
     body = {
         role: {
             "likelihood": likelihood_of(model),
-            "statistics": {label(item): _written(value) for item, value in state.values.items()},
+            "statistics": {name: _written(value) for name, value in labelled(state, model).items()},
         }
         for role, (model, state) in states.items()
     }
@@ -68,16 +68,10 @@ def _digest(body: Any) -> str:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        with open(os.fspath(path), "rb") as file:
-            contents = file.read(LARGEST_FILE + 1)
-        if len(contents) > LARGEST_FILE:
-            raise DataError(f"a state file may have at most {LARGEST_FILE} bytes")
-        record = json.loads(contents)
+        record = json.loads(read_whole(path, LARGEST_FILE))
         if not isinstance(record, dict) or record.get("format") != FORMAT:
             raise ValueError
         intact = record.get("sha256") == _digest(record.get("states"))
-    except OSError as error:
-        raise DataError(error.strerror) from None
     except (ValueError, TypeError, RecursionError):
         raise DataError("this is not a state file, or it is cut short") from None
     if record.get("version") != VERSION:
@@ -91,33 +85,28 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _is_entry(entry: Any) -> bool:
-    if not (
-        isinstance(entry, dict) and all(isinstance(entry.get(k), dict) for k in ("likelihood", "statistics"))
-    ):
-        return False
-    likelihood = entry["likelihood"]
-    tables = [likelihood.get(key) for key in ("columns", "known")]
-    if not all(isinstance(table, dict) for table in tables):
-        return False
-    texts = [likelihood.get("written"), likelihood.get("density"), *tables[0].values(), *tables[1].values()]
-    return all(isinstance(item, str) for item in texts)
+    match entry:
+        case {
+            "likelihood": {
+                "written": str(),
+                "density": str(),
+                "columns": dict(columns),
+                "known": dict(known),
+            },
+            "statistics": dict(),
+        }:
+            return all(isinstance(item, str) for item in (*columns.values(), *known.values()))
+    return False
 
 
 def _state(stored: Mapping[str, Any], role: str, model: Model) -> State:
     """From the entry of this role if it suits the model, and else from any that does."""
-    entries, wanted = (
-        [stored[key] for key in sorted(stored, key=lambda key: key != role)],
-        likelihood_of(model),
-    )
-    problems = [difference(entry["likelihood"], wanted) for entry in entries]
+    entries = [stored[key] for key in sorted(stored, key=lambda key: key != role)]
+    problems = [difference(entry["likelihood"], likelihood_of(model)) for entry in entries]
     suitable = [entry["statistics"] for entry, problem in zip(entries, problems, strict=True) if not problem]
     if not suitable:
         raise ModelError(f"this state is of another likelihood than {model.name}'s: {problems[0]}")
-    lacking = [[item for item in model.statistics if label(item) not in held] for held in suitable]
-    if all(lacking):
-        raise ModelError(beyond_the_state(model, lacking[0]))
-    held = suitable[lacking.index([])]
-    return State({item: _value(held[label(item)], item) for item in model.statistics})
+    return State({item: _value(written, item) for item, written in needed_by(model, *suitable).items()})
 
 
 def _written(value: Any) -> Any:

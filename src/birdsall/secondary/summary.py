@@ -86,10 +86,9 @@ def state_from(summary: Mapping[str, float], model: Model, *others: Model) -> St
         raise DataError(
             f"a summary is a mapping of at most {MOST_FIGURES} figures, such as {{'n': 10, 'mean(x)': 1.5}}"
         )
-    if not all(symbol.is_commutative for symbol in spec.domains):
+    if model._has_arrays:
         raise ModelError("a summary serves only models whose data and unknowns are single numbers")
-    assert model.derivation.factorisation is not None
-    columns, names = dict(model.derivation.factorisation.rows), {symbol.name for symbol in spec.domains}
+    columns, names = dict(model._factorisation.rows), {symbol.name for symbol in spec.domains}
     columns |= {s: d for other in others for s, d in other.spec.covariates.items() if s.name not in names}
     figures = [_figure(name, value, model, columns) for name, value in summary.items()]
     counts = [value for kind, _, value, _ in figures if kind == "n"]

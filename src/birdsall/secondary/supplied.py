@@ -12,7 +12,7 @@ import sympy as sp
 
 from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.nodes import Indicator, LogIntegral
-from birdsall.derive.records import Domains, Formulas
+from birdsall.derive.records import Derivation, Domains, Formulas
 from birdsall.derive.stages.support import support_after
 from birdsall.model import Model
 from birdsall.numeric.distributions.density import is_inside
@@ -77,7 +77,7 @@ class _Supplied(Model):
     def _install(
         self, base: Model, log_prior: sp.Expr, integral: Callable[[sp.Expr, Domains], sp.Expr], words: str
     ) -> None:
-        spec, factorisation = base.spec, base._derived()[0]
+        spec, factorisation = base.spec, base._factorisation
         support = support_after(spec, factorisation.ends)
         log_base, log_likelihood = factorisation.log_likelihood.as_independent(*spec.unknown, as_Add=True)
         log_mass = integral(log_likelihood, support)
@@ -95,9 +95,7 @@ class _Supplied(Model):
         values = {symbol: value for symbol, value in spec.values.items() if symbol in spec.known}
         spec = replace(spec, prior=sp.exp(log_prior), prior_key="prior", hyper={}, values=values, claim={})
         self.time_limit, self.witness = base.time_limit, None
-        self.derivation = type(base.derivation)(
-            spec, "reweighted", _REASON.format(words), factorisation, formulas
-        )
+        self.derivation = Derivation(spec, "reweighted", _REASON.format(words), factorisation, formulas)
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise ModelError("this needs a prior that is a formula; apply the function or the points last")

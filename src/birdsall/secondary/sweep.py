@@ -17,6 +17,7 @@ from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.language.model import check_values
 from birdsall.derive.nodes import Indicator
 from birdsall.derive.printing import text
+from birdsall.derive.records import Domains
 from birdsall.derive.stages.ratio import likelihood_ratio
 from birdsall.display import pretty, table_of
 from birdsall.numeric.formulas.evaluate import evaluate
@@ -35,8 +36,8 @@ class Sweep:
     """Each array has one axis for each name in `grid`, in that order."""
 
     grid: dict[str, Array]
-    quantity: str  # log_evidence, or log_lr
-    values: Array
+    _quantity: str  # log_evidence, or log_lr
+    _values: Array
     _posterior_at: Callable[[Sequence[float]], Posterior] | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
@@ -53,9 +54,9 @@ class Sweep:
         return self._only("log_lr")
 
     def _only(self, quantity: str) -> Array:
-        if quantity != self.quantity:
-            raise AttributeError(f"this sweep has {self.quantity}, and not {quantity}")
-        return self.values
+        if quantity != self._quantity:
+            raise AttributeError(f"this sweep has {self._quantity}, and not {quantity}")
+        return self._values
 
     @cached_property
     def mean(self) -> dict[str, Array]:
@@ -64,30 +65,30 @@ class Sweep:
             return {}
         means = [self._posterior_at(point).mean for point in product(*self.grid.values())]
         stacks = {name: np.array([mean[name] for mean in means]) for name in means[0]}
-        return {name: stack.reshape(self.values.shape + stack.shape[1:]) for name, stack in stacks.items()}
+        return {name: stack.reshape(self._values.shape + stack.shape[1:]) for name, stack in stacks.items()}
 
     def rows(self) -> list[dict[str, Any]]:
         """One flat record for each point, as a data frame takes them."""
         return [
             {name: axis[place].item() for (name, axis), place in zip(self.grid.items(), index, strict=True)}
-            | {self.quantity: self.values[index].item()}
+            | {self._quantity: self._values[index].item()}
             | {f"mean({name})": means[index].tolist() for name, means in self.mean.items()}
-            for index in np.ndindex(self.values.shape)
+            for index in np.ndindex(self._values.shape)
         ]
 
 
 def sweep_posterior(posterior: Posterior, grid: Mapping[str, Any]) -> Sweep:
-    symbols, axes, mesh = _mesh(grid, posterior.model.spec.hyper)
-    _require_valid(posterior, dict(zip(symbols, mesh, strict=True)))
-    formula = posterior.ready(posterior.formulas.log_evidence, "the evidence")
-    values = evaluate(formula, posterior.inputs | dict(zip(symbols, mesh, strict=True)), posterior.tolerance)
+    axes, swept = _mesh(grid, posterior.model.spec.hyper)
+    _require_valid(posterior, swept)
+    formula = posterior._ready(posterior.formulas.log_evidence, "the evidence")
+    values = evaluate(formula, posterior.inputs | swept, posterior.tolerance)
 
     def posterior_at(point: Sequence[float]) -> Posterior:
         # No formula depends on these numbers, so nothing is derived again.
         model, spec = copy.copy(posterior.model), posterior.model.spec
-        changed = {**spec.values, **dict(zip(symbols, map(float, point), strict=True))}
+        changed = {**spec.values, **dict(zip(swept, map(float, point), strict=True))}
         model.derivation = replace(model.derivation, spec=replace(spec, values=changed))
-        return type(posterior)(model, posterior.primary, posterior.state, posterior.tolerance)
+        return type(posterior)(model, posterior._primary, posterior._state, posterior.tolerance)
 
     return Sweep(axes, "log_evidence", _spread(values, axes), posterior_at)
 
@@ -96,11 +97,10 @@ def sweep_comparison(comparison: Comparison, grid: Mapping[str, Any]) -> Sweep:
     ratio = comparison.detector.ratio
     sides = ((comparison.signal, ratio.signal_names), (comparison.noise, ratio.noise_names))
     hyper = {names[s]: domain for side, names in sides for s, domain in side.model.spec.hyper.items()}
-    symbols, axes, mesh = _mesh(grid, hyper)
-    swept = dict(zip(symbols, mesh, strict=True))
+    axes, swept = _mesh(grid, hyper)
     for side, names in sides:
         _require_valid(side, {s: swept[names[s]] for s in side.model.spec.hyper if names[s] in swept})
-    formula, inputs = comparison.formula()
+    formula, inputs = comparison._formula()
     _require_cancelling(comparison, swept)
     return Sweep(
         axes, "log_lr", _spread(evaluate(formula, inputs | swept, comparison.detector.tolerance), axes)
@@ -120,7 +120,8 @@ def _require_cancelling(comparison: Comparison, swept: Mapping[sp.Symbol, Array]
         likelihood_ratio(signal.derivation, noise.derivation)
 
 
-def _mesh(grid: Mapping[str, Any], hyper: Any) -> tuple[list[sp.Symbol], dict[str, Array], Sequence[Array]]:
+def _mesh(grid: Mapping[str, Any], hyper: Domains) -> tuple[dict[str, Array], dict[sp.Symbol, Array]]:
+    """Each name's values, checked; and the same by symbol, shaped so as to broadcast over the grid."""
     if not grid:
         raise ModelError("a sweep needs a list of values for at least one hyperparameter, as in a=[1, 2, 4]")
     scalars = {symbol: domain for symbol, domain in hyper.items() if symbol.is_commutative}
@@ -131,7 +132,7 @@ def _mesh(grid: Mapping[str, Any], hyper: Any) -> tuple[list[sp.Symbol], dict[st
             raise DataError(f"the values of {name} must be a flat list of finite numbers")
     if math.prod(axis.size for axis in axes.values()) > MOST_POINTS:
         raise DataError(f"a sweep may have at most {MOST_POINTS} points")
-    return symbols, axes, np.meshgrid(*axes.values(), indexing="ij", sparse=True)
+    return axes, dict(zip(symbols, np.meshgrid(*axes.values(), indexing="ij", sparse=True), strict=True))
 
 
 def _spread(values: Any, axes: Mapping[str, Array]) -> Array:
@@ -145,10 +146,8 @@ def _require_valid(posterior: Posterior, swept: Mapping[sp.Symbol, Array]) -> No
     if not swept:
         return
     spec, natural = posterior.model.spec, posterior.model.derivation.natural
-    fixed = {s: np.array(spec.values[s]) for s in spec.hyper if s.is_commutative}
-    points = dict(
-        zip({**fixed, **swept}, map(np.ravel, np.broadcast_arrays(*{**fixed, **swept}.values())), strict=True)
-    )
+    scalars = {s: swept.get(s, spec.values[s]) for s in spec.hyper if s.is_commutative}
+    points = dict(zip(scalars, map(np.ravel, np.broadcast_arrays(*scalars.values())), strict=True))
     inside = is_inside({symbol: spec.hyper[symbol] for symbol in points}, points, spec.values)
     if not inside.all():
         check_values(

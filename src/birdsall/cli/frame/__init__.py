@@ -1,1 +1,1 @@
-"""What the commands share: options, models and output."""
+"""What the commands share: options, models, data and output."""

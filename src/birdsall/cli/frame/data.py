@@ -1,4 +1,4 @@
-"""Data files on the command line: the options, the progress bar, and the account of what was read."""
+"""Data files on the command line: the options, the reading, and its progress bar."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from birdsall.cli.frame.options import UsageError, assignment
-from birdsall.cli.frame.output import shown, warn
+from birdsall.cli.frame.output import HASHES, Reading, warn
+from birdsall.display import shown
 
 if TYPE_CHECKING:
     from birdsall.derive.records import Domains
@@ -24,23 +24,6 @@ _MARKS: dict[str, Any] = {"point": ".", "comma": ","}
 _PATIENCE = 0.5  # seconds before a progress bar is worth its import
 
 
-@dataclass(frozen=True)
-class Reading:
-    """What was taken from one file."""
-
-    file: str
-    rows: int
-    sha256: str | None
-    columns: dict[str, list[str]]
-
-    def __str__(self) -> str:
-        renamed = [
-            f"{name} from {', '.join(found)}" for name, found in self.columns.items() if found != [name]
-        ]
-        what = f"{self.file}: {self.rows} row{'s' * (self.rows != 1)}" + "".join(f", {r}" for r in renamed)
-        return f"{shown(what)}\nSHA-256: {self.sha256 or 'not taken'}"
-
-
 def add_data(parser: argparse.ArgumentParser) -> None:
     """DATA..., and the options that say how to read it."""
     formats = "CSV, TSV, plain text, Parquet, .npy or .xlsx; - for standard input; several make one record"
@@ -48,14 +31,18 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the data")
     add_reading(group)
     group.add_argument("--by", metavar="COLUMN", help="give one result for each value of this column")
-    group.add_argument(
-        "--no-hash", action="store_true", help="skip SHA-256, the slowest part of a binary read"
-    )
+    hashing = group.add_mutually_exclusive_group()
+    algorithm = "the hash to state (default: sha256, but the quicker blake3 for a file above 64 MB)"
+    hashing.add_argument("--hash", choices=list(HASHES), default="usual", help=algorithm)
+    hashing.add_argument("--no-hash", dest="hash", action="store_const", const=None, help="take no hash")
 
 
 def add_reading(group: argparse._ActionsContainer) -> None:
     """The options that choose a file's columns and settle what it leaves open."""
-    column = "the file's column for a model's: x=hours, x=#2 by position, x=1,a,b or x=lag* for a vector, noise.x=1,a for one model's"
+    column = (
+        "the file's column for a model's: x=hours, x=#2 by position, x=1,a,b or x=lag* for a vector,"
+        " noise.x=1,a for one model's"
+    )
     group.add_argument("--column", type=assignment, action="append", metavar="NAME=COLUMN", help=column)
     group.add_argument("--decimal", choices=list(_MARKS), help="the decimal mark, if the file leaves it open")
     blank = "pass over blank rows in a table of one column, where they might be missing values"
@@ -67,8 +54,7 @@ def add_reading(group: argparse._ActionsContainer) -> None:
 def request_for(args: argparse.Namespace, rows: Domains) -> Request:
     """What to ask of a file, for a model whose valid rows are these."""
     from birdsall.derive.shapes.complex_numbers import whole_name
-    from birdsall.files.datafile import GROUP
-    from birdsall.files.wanted import Request, Wanted
+    from birdsall.files.wanted import GROUP, Request, Wanted
 
     given, wanted = dict(args.column or []), {}
     for symbol, domain in rows.items():
@@ -82,31 +68,37 @@ def request_for(args: argparse.Namespace, rows: Domains) -> Request:
     for name in sorted(given.keys() - wanted.keys()):
         swapped = f"; did you mean --column {given[name]}={name}?" if given[name] in wanted else ""
         raise UsageError(f"--column: the model has no column {name!r}, only {', '.join(wanted)}{swapped}")
-    if args.by is not None:
-        wanted[GROUP] = Wanted(GROUP, (args.by,), "label")
-    reading = (_MARKS.get(args.decimal), args.sheet, args.encoding, not args.no_hash)
-    return Request(tuple(wanted.values()), *reading, args.skip_blank)
+    if (by := getattr(args, "by", None)) is not None:
+        wanted[GROUP] = Wanted(GROUP, (by,), "label")
+    return Request(
+        columns=tuple(wanted.values()),
+        decimal=_MARKS.get(args.decimal),
+        sheet=args.sheet,
+        encoding=args.encoding,
+        hashing=getattr(args, "hash", None),
+        skip_blank=args.skip_blank,
+    )
 
 
 def read_files(
     paths: list[str], request: Request, take: Callable[[Chunk], int], done: Callable[[], bool] = bool
 ) -> list[Reading]:
     """Pass each chunk to `take`, which returns how many of its rows it used, until `done()`."""
-    from birdsall.files.datafile import DataFile
+    from birdsall.files.datafile import open_data
 
     readings = []
     for path in paths:
         if done():
             break
         count = 0
-        with DataFile(path, request) as file, _progress(file) as advance:
+        with open_data(path, request) as file, _progress(file) as advance:
             for chunk in file:
                 with file.placing(chunk):
                     count += take(chunk)
                 advance(count)
                 if done():
                     break
-            readings.append(Reading(file.name, count, file.source.sha256(), file.columns))
+            readings.append(Reading(file.name, count, file.source.hashes(), file.columns))
         if not count:
             warn(f"{file.name}: there are no rows of data")
     return readings
@@ -132,14 +124,7 @@ def _bar(file: DataFile) -> Any:
     from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
     name, rows = TextColumn("{task.description}", markup=False), TextColumn("{task.fields[rows]:,} rows")
-    bar = Progress(
-        name,
-        BarColumn(),
-        rows,
-        TimeRemainingColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    )
+    columns = (name, BarColumn(), rows, TimeRemainingColumn())
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
     bar.add_task(shown(file.name), total=None if file.source.fraction is None else 1, rows=0)
     return bar

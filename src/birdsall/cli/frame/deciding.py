@@ -77,7 +77,7 @@ def decisions_for(records: list[Record], args: argparse.Namespace) -> list[dict[
             result["pfa"] = {"estimate": point.pfa, "low": point.pfa_low, "high": point.pfa_high}
             result["pd"] = {"estimate": point.pd, "low": point.pd_low, "high": point.pd_high}
         if threshold is not None:
-            coin = coin or np.random.default_rng(args.seed)
+            coin = coin or np.random.default_rng(args.seed)  # only now, since the import takes time
             chance = threshold.probability(record.log_lr)
             result |= {
                 "decision": "signal" if threshold.decide(record.log_lr, coin) else "noise",
@@ -108,21 +108,17 @@ def explained(result: dict[str, Any]) -> list[str]:
         lines.append(f"P(signal | data) = {result['posterior_probability']:.10g}")
     if "thresholds" in result:
         lower, upper = result["thresholds"]
-        stop = "the data ended" if result["decision"] == "undecided" else "stopped"
-        lines.append(
-            f"decision: {result['decision']} ({stop} after {result['rows']} rows; thresholds {lower:.6g} and {upper:.6g})"
-        )
+        why = "the data ended" if result["decision"] == "undecided" else "stopped"
+        stop = f"{why} after {result['rows']} rows"
+        lines.append(f"decision: {result['decision']} ({stop}; thresholds {lower:.6g} and {upper:.6g})")
         lines.append(result["guarantee"])
     elif "decision" in result:
-        tie = (
-            f"; a tie, settled by a coin that says signal with probability {result['tie']:.4g}"
-            if "tie" in result
-            else ""
-        )
-        lines.append(f"decision: {result['decision']} (threshold on ln ℓ: {result['threshold']:.6g}{tie})")
+        grounds = f"threshold on ln ℓ: {result['threshold']:.6g}"
+        if "tie" in result:
+            grounds += f"; a tie, settled by a coin that says signal with probability {result['tie']:.4g}"
+        lines.append(f"decision: {result['decision']} ({grounds})")
     for key in ("pfa", "pd"):
-        if key in result:
-            lines.append(
-                "simulated {} = {estimate:.4g} ({low:.4g} to {high:.4g})".format(key.title(), **result[key])
-            )
+        if rate := result.get(key):
+            span = f"{rate['low']:.4g} to {rate['high']:.4g}"
+            lines.append(f"simulated {key.title()} = {rate['estimate']:.4g} ({span})")
     return lines

@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 import csv
 import sys
-from typing import Any
 
 import numpy as np
 
+from birdsall.comparison import Comparison
 from birdsall.decisions import SequentialTest
 from birdsall.derive.shapes.complex_numbers import whole_name
 from birdsall.detector import Detector
@@ -19,7 +19,7 @@ from birdsall.files.datafile import Chunk
 class Record:
     """The statistics so far, and perhaps a sequential test, the path of ln l and the covariates."""
 
-    def __init__(self, detector: Detector, args: argparse.Namespace, comparison: Any) -> None:
+    def __init__(self, detector: Detector, args: argparse.Namespace, comparison: Comparison | None) -> None:
         self.comparison = comparison  # both hypotheses' statistics so far, or None if they are not wanted
         self.detector, self.args, self.state = detector, args, detector.empty
         self.test = SequentialTest(detector, args.pfa, args.miss) if args.sequential else None
@@ -33,13 +33,11 @@ class Record:
 
     @property
     def count(self) -> int:
-        return int((self.state if self.comparison is None else self.comparison).count)
+        return self.state.count if self.comparison is None else self.comparison.count
 
     @property
     def log_lr(self) -> float:
-        return float(
-            self.detector.log_lr_at(self.state) if self.comparison is None else self.comparison.log_lr
-        )
+        return self.detector.log_lr_at(self.state) if self.comparison is None else self.comparison.log_lr
 
     def take(self, chunk: Chunk) -> int:
         """Add the chunk's rows, or as many as a sequential test needs, and return that number."""

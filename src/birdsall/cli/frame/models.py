@@ -12,6 +12,7 @@ from birdsall.cli.frame.options import UsageError, assignment
 from birdsall.derive.errors import ModelError
 
 if TYPE_CHECKING:
+    from birdsall.detector import Detector
     from birdsall.model import Model
 
 HYPOTHESES = ("signal", "noise")
@@ -30,6 +31,7 @@ _ROLES = {
     "unknown": "a parameter to integrate out",
     "known": "a constant of the density",
 }
+_HYPER_ALONE = "--hyper declares a constant of a new prior, so give --prior too"
 _FILE = "a model file or a catalogue name"
 
 
@@ -58,13 +60,8 @@ def add_pair(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
 def _add_changes(parser: argparse.ArgumentParser, pair: bool) -> None:
     scope = 'of two models, name one: --set signal.a=2, --hyper "noise.b=(0,oo)", --prior "noise=FORMULA"'
     group = parser.add_argument_group("values and priors", scope if pair else None)
-    group.add_argument(
-        "--set",
-        type=assignment,
-        action="append",
-        metavar="NAME=VALUE",
-        help="set a constant or a hyperparameter",
-    )
+    setting = "set a constant or a hyperparameter"
+    group.add_argument("--set", type=assignment, action="append", metavar="NAME=VALUE", help=setting)
     for key, words in _PRIORS.items():
         group.add_argument(f"--{key.replace('_', '-')}", action="append", metavar="FORMULA", help=words)
     group.add_argument(
@@ -72,19 +69,24 @@ def _add_changes(parser: argparse.ArgumentParser, pair: bool) -> None:
     )
 
 
+def is_changed(args: argparse.Namespace) -> bool:
+    """Whether any option states or changes a model."""
+    return any(getattr(args, key) for key in (*_DENSITIES, *_ROLES, *_PRIORS, "hyper", "set", "noise"))
+
+
 def is_typed(args: argparse.Namespace) -> bool:
     """Whether the model is given by options, so that no MODEL is expected."""
     return any(getattr(args, key, None) is not None for key in _DENSITIES)
 
 
-def model_from(args: argparse.Namespace) -> Model:
-    """The model of `add_model(parser)`."""
-    return _single(args, args.model)
+def model_from(args: argparse.Namespace, source: str | None) -> Model:
+    """The model of this file or name, or else the typed one, with the options' changes."""
+    return _build(args, source, "signal", _settings(args))
 
 
-def models_from(args: argparse.Namespace) -> list[Model]:
-    """The models of `add_model(parser, several=True)`. Each --set applies to all of them."""
-    return [_single(args, source) for source in args.models or [None]]
+def subject_from(args: argparse.Namespace) -> Model | Detector:
+    """MODEL, or with --against the detector for it."""
+    return birdsall.Detector(*pair_from(args)) if args.noise else model_from(args, args.model)
 
 
 def pair_from(args: argparse.Namespace) -> tuple[Model, Model]:
@@ -94,12 +96,15 @@ def pair_from(args: argparse.Namespace) -> tuple[Model, Model]:
     models = []
     for side, source in zip(HYPOTHESES, (args.model, args.noise), strict=True):
         own = _within(side, settings.items(), bare=False)
-        typed = side == "signal" and is_typed(args)
-        model = _build(args, source, side, own, typed)
-        shared = {name: bare[name] for name in constants_of(model) if name in bare and name not in own}
+        model = _build(args, source, side, own)
+        shared = {name: bare[name] for name in _constants_of(model) if name in bare and name not in own}
         models.append(model.with_values(shared) if shared else model)
     for name in bare:
-        hypotheses_with(name, *models)
+        hypotheses_with(name, *models)  # refuses a name that neither has
+    if any(not _scope(name) for name, _ in args.hyper or []) and not any(
+        getattr(args, key) for key in _PRIORS
+    ):
+        raise UsageError(_HYPER_ALONE)
     return _with_own_columns(args, models[0], models[1])
 
 
@@ -121,8 +126,8 @@ def _with_own_columns(args: argparse.Namespace, signal: Model, noise: Model) -> 
     return signal, noise
 
 
-def constants_of(model: Model) -> list[str]:
-    return [symbol.name for symbol in model.derivation.spec.constants]
+def _constants_of(model: Model) -> list[str]:
+    return [symbol.name for symbol in model.spec.constants]
 
 
 def hypotheses_with(name: str, signal: Model, noise: Model) -> list[str]:
@@ -130,7 +135,7 @@ def hypotheses_with(name: str, signal: Model, noise: Model) -> list[str]:
     owned = [
         f"{side}.{own}"
         for side, model in zip(HYPOTHESES, (signal, noise), strict=True)
-        for own in constants_of(model)
+        for own in _constants_of(model)
     ]
     sides = [_scope(full) for full in owned if name in (full, full.partition(".")[2])]
     if not sides:
@@ -138,16 +143,10 @@ def hypotheses_with(name: str, signal: Model, noise: Model) -> list[str]:
     return sides
 
 
-def _single(args: argparse.Namespace, source: str | None) -> Model:
-    return _build(args, source, "signal", _settings(args), is_typed(args))
-
-
-def _build(
-    args: argparse.Namespace, source: str | None, side: str, values: dict[str, Any], typed: bool
-) -> Model:
+def _build(args: argparse.Namespace, source: str | None, side: str, values: dict[str, Any]) -> Model:
     prior = _prior_keys(args, side)
     roles: dict[str, Any] = {key: dict(given) for key in _ROLES if (given := getattr(args, key, None))}
-    if typed:
+    if side == "signal" and is_typed(args):
         if source is not None:
             raise UsageError(f"give either the model {source!r} or --density, not both")
         densities = {key: getattr(args, key) for key in _DENSITIES}
@@ -172,11 +171,10 @@ def _prior_keys(args: argparse.Namespace, side: str) -> dict[str, Any]:
                 raise UsageError("a prior for noise is given, but there is only one model")
             if owner == side:
                 keys[key] = formula
-    if hyper := _within(
-        side, args.hyper or [], bare=bool(keys) or side == "signal" and not getattr(args, "noise", None)
-    ):
+    is_alone = getattr(args, "noise", None) is None
+    if hyper := _within(side, args.hyper or [], bare=bool(keys) or is_alone):
         if not keys:
-            raise UsageError("--hyper declares a constant of a new prior, so give --prior too")
+            raise UsageError(_HYPER_ALONE)
         keys["hyper"] = hyper
     return keys
 

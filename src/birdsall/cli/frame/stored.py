@@ -1,20 +1,16 @@
-"""Options that work on the statistics once the data have gone, and the account of where they came from."""
+"""Statistics in place of data: saved states, and published summaries."""
 
 from __future__ import annotations
 
 import argparse
-import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
-from birdsall.cli.frame.data import Reading
-from birdsall.cli.frame.options import UsageError, assignment, number, output_path
-from birdsall.cli.frame.output import shown
+from birdsall.cli.frame.options import UsageError, number, output_path
 
-LARGEST_SWEEP = 100_000
 _SUFFIX = ".state"  # of each group's file in a folder of states
 
 
@@ -22,13 +18,12 @@ def add_stored(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("statistics in place of data")
     save = "write the statistics, which serve any prior; with --by, a new folder of them"
     group.add_argument("--save", type=output_path, metavar="STATE", help=save)
-    group.add_argument(
-        "--resume", action="append", metavar="STATE", help="start from saved statistics; several are merged"
-    )
+    resume = "start from saved statistics; several are merged"
+    group.add_argument("--resume", action="append", default=[], metavar="STATE", help=resume)
     summary = "start from a published figure, as in n=10, mean=1.2, sd(x)=0.3"
-    group.add_argument("--summary", type=_figure, action="append", metavar="NAME=VALUE", help=summary)
-    sweep = "repeat for each value of a hyperparameter: a=1,2,5 or a=LOW:HIGH:COUNT or a=LOW:HIGH:COUNT:log"
-    group.add_argument("--sweep", type=_sweep, action="append", metavar="NAME=VALUES", help=sweep)
+    group.add_argument(
+        "--summary", type=_figure, action="append", default=[], metavar="NAME=VALUE", help=summary
+    )
 
 
 def check_stored(args: argparse.Namespace) -> None:
@@ -40,15 +35,9 @@ def check_stored(args: argparse.Namespace) -> None:
         raise UsageError("a summary is of one record, so it cannot go with --by")
     if args.by is not None and args.save and os.path.lexists(args.save):
         raise UsageError(f"with --by, --save makes a new folder of states, but {args.save} exists")
-    for path in args.resume or []:
+    for path in args.resume:
         if os.path.exists(path) and os.path.isdir(path) != (args.by is not None):
             raise UsageError(f"--resume {path}: a folder of states goes with --by, and one state without it")
-    if math.prod(len(values) for _, values in args.sweep or []) > LARGEST_SWEEP:
-        raise UsageError(f"a sweep may have at most {LARGEST_SWEEP} points")
-    if len(dict(args.sweep or [])) < len(args.sweep or []):
-        raise UsageError("--sweep names a hyperparameter twice; list all its values at once, as in a=1,2,5")
-    if args.plot and len(args.sweep or []) > 1:
-        raise UsageError("--plot draws a sweep of one hyperparameter, not of several")
     if args.save and _is_one_of(args.save, [*args.data, args.model, getattr(args, "noise", None)]):
         raise UsageError(f"--save would overwrite {args.save}, which is an input")
 
@@ -62,7 +51,7 @@ def starting_points(
 ) -> dict[str | None, Any]:
     """By group, `empty` (a Posterior or a Comparison of `subject`) with the states and the summary merged in."""
     paths: dict[str | None, list[str]] = {}
-    for path in args.resume or []:
+    for path in args.resume:
         for group, file in {None: path}.items() if args.by is None else _states_in(path).items():
             paths.setdefault(group, []).append(file)
     starts = {group: type(empty).load(subject, *files, **settings) for group, files in paths.items()}
@@ -95,51 +84,9 @@ def save_states(records: Mapping[str | None, Any], path: str) -> None:
         folder.rename(path)
 
 
-def sources_json(args: argparse.Namespace, readings: list[Reading]) -> dict[str, Any]:
-    stored = {"states": args.resume, "summary": dict(args.summary or []), "saved": args.save}
-    return {"files": [vars(each) for each in readings]} | {
-        key: value for key, value in stored.items() if value
-    }
-
-
-def sources_text(args: argparse.Namespace, readings: list[Reading], rows: int) -> str:
-    lines = [f"resumed from {shown(path)}" for path in args.resume or []]
-    if args.summary:
-        lines.append("summary: " + ", ".join(f"{shown(name)} = {value:.15g}" for name, value in args.summary))
-    lines += map(str, readings)
-    if args.resume or len(lines) > 1:
-        lines.append(f"{rows} rows in all")
-    return "\n".join(lines + [f"statistics saved to {shown(args.save)}"] * bool(args.save))
-
-
 def _figure(text: str) -> tuple[str, float]:
     try:
         name, value = text.rsplit("=", 1)  # the name may hold a comparison
         return name.strip(), number(value)
     except ValueError:
         raise argparse.ArgumentTypeError(f"expected NAME=NUMBER, not {text!r}") from None
-
-
-def _sweep(text: str) -> tuple[str, list[float]]:
-    """A list, or evenly spaced values.
-
-    >>> _sweep("a=1:100:3:log"), _sweep("b=0.5,2")
-    (('a', [1.0, 10.0, 100.0]), ('b', [0.5, 2.0]))
-    """
-    import numpy as np
-
-    name, values = assignment(text)
-    try:
-        if ":" not in values:
-            return name, [number(value) for value in values.split(",")]
-        first, last, count = values.removesuffix(":log").split(":")
-        low, high, geometric = number(first), number(last), values.endswith(":log")
-        if not 1 < int(count) <= LARGEST_SWEEP or (geometric and min(low, high) <= 0):
-            raise argparse.ArgumentTypeError(
-                f"{text}: COUNT is 2 to {LARGEST_SWEEP}, and log needs positive ends"
-            )
-        return name, (np.geomspace if geometric else np.linspace)(low, high, int(count)).tolist()
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"expected a=1,2,5 or a=LOW:HIGH:COUNT[:log], not {text!r}"
-        ) from None

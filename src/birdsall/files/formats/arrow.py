@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,8 @@ import pyarrow as pa
 
 from birdsall.derive.errors import DataError
 from birdsall.files.cells import Cells, Coded, Piece
-from birdsall.files.source import CELLS_AT_ONCE, Source, Table, library_errors
+from birdsall.files.formats import CELLS_AT_ONCE, Pieces, Table, library_errors
+from birdsall.files.source import Source
 from birdsall.files.wanted import Request, pick
 
 
@@ -50,10 +50,9 @@ def parquet_table(source: Source, request: Request) -> Table:
     used = {index: picks.names[index] for index in picks.used()}
     if any(picks.names.count(name) > 1 for name in used.values()):
         raise DataError("Parquet columns that share a name cannot be read")
-
     names = list(used.values())
 
-    def pieces() -> Iterator[Piece]:
+    def pieces() -> Pieces:
         done = 0
         with library_errors("Parquet", pa.ArrowException, OSError), file:
             for batch in file.iter_batches(_batch_rows(file.metadata, names), columns=names):

@@ -4,7 +4,7 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-CATALOGUE = Path(__file__).with_name("catalogue")
+CATALOGUE = Path(__file__).parent
 
 
 @dataclass(frozen=True)

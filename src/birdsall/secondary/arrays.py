@@ -5,10 +5,9 @@ The integral rules take the arrays out, and what is left of the scalars is a sca
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import sympy as sp
@@ -17,13 +16,13 @@ from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.language.model import check_values
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes.complex_numbers import joined
-from birdsall.derive.shapes.stages.integrals import Law
 from birdsall.derive.shapes.stages.moments import Chain
 from birdsall.derive.shapes.values import sizes_in
 from birdsall.numeric.shapes.posterior.summaries import ArraySummaries, log_at
 from birdsall.numeric.shapes.primary import ArrayPrimary
 from birdsall.posterior import Posterior, plain
 from birdsall.secondary import arguments
+from birdsall.secondary.laws import constants_after, moment_tolerance
 
 if TYPE_CHECKING:
     from birdsall.numeric.shapes.posterior.marginals import Entries, Scalars
@@ -38,7 +37,7 @@ class ArrayPosterior(Posterior):
     ([[4.0, 3.0], [3.0, 6.0]], [1.0, 1.666667])
     """
 
-    primary: ArrayPrimary  # type: ignore[assignment]
+    _primary: ArrayPrimary  # type: ignore[assignment]
 
     @property
     def inputs(self) -> dict[sp.Symbol, Any]:
@@ -48,68 +47,54 @@ class ArrayPosterior(Posterior):
     def _inputs(self) -> dict[sp.Symbol, Any]:
         """With the dimensions that the statistics show, which the model's values must suit."""
         spec = self.model.spec
-        values = {
-            **spec.values,
-            **{size: float(n) for size, n in sizes_in({**spec.values, **self.state.values}).items()},
-        }
+        sizes = sizes_in({**spec.values, **self._state.values})
+        values = {**spec.values, **{size: float(n) for size, n in sizes.items()}}
         if len(values) > len(spec.values):
             check_values(values, spec.constants)
-        return {**values, **self.state.values}
+        return {**values, **self._state.values}
 
     @property
     def prior(self) -> Self:
         """It keeps the dimensions that the data showed."""
-        return self.at(self.primary.sized(self.state, {}).empty if self.count else self.state)
+        return self._at(self._primary.sized(self._state, {}).empty if self.count else self._state)
 
     def log_predictive(self, row: Any) -> Any:
-        formula = self.ready(self.formulas.log_predictive, "the predictive")
+        formula = self._ready(self.formulas.log_predictive, "the predictive")
         return plain(
-            log_at(formula, self.primary.rows, row, self.inputs, self.tolerance, self.model.spec.covariates)
+            log_at(formula, self._primary.rows, row, self.inputs, self.tolerance, self.model.spec.covariates)
         )
 
     def _log_at(self, formula: sp.Expr, domains: Domains, at: Any) -> Any:
         return plain(log_at(formula, domains, at, self.inputs, self.tolerance))
 
     @cached_property
-    def _given(self) -> Domains:
-        spec, after = self.model.spec, {step.before: step.after for step in self.formulas.update}
-        return {**spec.constants, **{new: spec.hyper[old].xreplace(after) for old, new in after.items()}}
-
-    @cached_property
     def _arrays(self) -> ArraySummaries:
-        self.ready(self.formulas.log_posterior, "the posterior")
-        chain = Chain.of(self.formulas.log_posterior, self.formulas.support, self._given)
+        self._ready(self.formulas.log_posterior, "the posterior")
+        chain = Chain.of(self.formulas.log_posterior, self.formulas.support, constants_after(self.model))
         return ArraySummaries(chain, self.formulas.inline, self.inputs)
 
     @cached_property
     def _scalars(self) -> Scalars:
         from birdsall.numeric.shapes.posterior.marginals import Scalars
 
-        return Scalars(self._arrays, self._given, max(10 * self.tolerance, 1e-13))
+        return Scalars(self._arrays, constants_after(self.model), moment_tolerance(self.tolerance))
 
     @cached_property
     def _law(self) -> Any:
         return self._scalars.law
 
-    def _by_unknown(
-        self, of_array: Callable[[Law], Any], of_scalar: Callable[[sp.Symbol], Any]
-    ) -> dict[str, Any]:
-        laws = {law.variable: law for law in self._arrays.chain.laws}
-        return {s.name: of_array(laws[s]) if s in laws else of_scalar(s) for s in self.model.spec.unknown}
-
     def _average(self, formula: sp.Expr) -> float:
         return self._scalars.average(formula)
 
-    def _moment(self, order: int) -> dict[str, Any]:
-        if order not in self._moments:
-            name = "mean" if order == 1 else "variance"
-            self._moments[order] = self._by_unknown(
-                lambda law: getattr(self._arrays, name)(law, self._average),
-                lambda s: getattr(self._law, name)(s),
-            )
-        return {
-            name: np.copy(value) if np.ndim(value) else value for name, value in self._moments[order].items()
-        }
+    def _moments(self, name: Literal["mean", "variance"]) -> dict[str, Any]:
+        laws = {law.variable: law for law in self._arrays.chain.laws}
+
+        def moment(symbol: sp.Symbol) -> Any:
+            if symbol in laws:
+                return getattr(self._arrays, name)(laws[symbol], self._average)
+            return getattr(self._law, name)(symbol)
+
+        return self._each(moment)
 
     @property
     def covariance(self) -> dict[str, Any]:
@@ -137,12 +122,9 @@ class ArrayPosterior(Posterior):
         return entries.cdf(arguments.numbers(name, value)) if entries else super().cdf(name, value)
 
     def log_marginal(self, name: str, value: Any) -> Any:
-        entries = self._entries(name)
-        return (
-            entries.log_density(arguments.numbers(name, value))
-            if entries
-            else super().log_marginal(name, value)
-        )
+        if entries := self._entries(name):
+            return entries.log_density(arguments.numbers(name, value))
+        return super().log_marginal(name, value)
 
     def sample(self, size: Any, seed: Any = None) -> dict[str, Any]:
         shape, source, chain = arguments.shape(size), arguments.generator(seed), self._arrays.chain
