@@ -37,6 +37,7 @@ TITLES = {"record": "One record of 3e7", "batch": "1e6 records of 32", "running"
 TARGETS = {"record": 2, "batch": 2, "running": 3}  # times the speed of the best peer
 NEAR_MEMORY = 1.5  # the target instead, for one record of plain sums
 THREADS = numba.config.NUMBA_NUM_THREADS
+STREAMS = 4  # that each thread reads at once: memory delivers them faster than a single one
 WAVEFORM = np.tile(np.sin(0.4 * np.arange(1, 33)), 1_000_000)
 
 
@@ -89,20 +90,23 @@ def loop_peer(pair, part):
 
 @numba.njit(nogil=True, fastmath=True)
 def touch(x, s, out):
-    """One vectorised pass. The compiler drops whichever of `s` and `out` is None."""
+    """One vectorised pass, in several streams. The compiler drops whichever of `s` and `out` is None."""
     total = 0.0
-    for i in range(len(x)):
-        value = x[i] if s is None else x[i] + s[i]
-        if out is None:
-            total += value
-        else:
-            out[i] = value
+    for i in range(x.shape[1]):
+        for stream in range(STREAMS):
+            value = x[stream, i] if s is None else x[stream, i] + s[stream, i]
+            if out is None:
+                total += value
+            else:
+                out[stream, i] = value
     return total
 
 
 def memory_time(x, s, writes):
+    size = x.size - x.size % (THREADS * STREAMS)
+
     def pieces(array):
-        return [None] * THREADS if array is None else np.array_split(array.ravel(), THREADS)
+        return [None] * THREADS if array is None else array.ravel()[:size].reshape(THREADS, STREAMS, -1)
 
     def job():
         return list(pool.map(touch, pieces(x), pieces(s), pieces(np.empty(x.size) if writes else None)))

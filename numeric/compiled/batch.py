@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from birdsall.numeric.primary.readout import Readout
 
 _SHORT = 256  # rows up to which sums without compensation are usually good enough
-_SAMPLE = 32  # records tried first, to see whether a tier is worth a whole pass
+_SAMPLE = 32  # records tried first, to see whether a costly tier is worth a whole pass
 _CHUNK = 2**20  # rows whose totals are held at a time
 
 
@@ -56,7 +56,7 @@ class Batch:
             if tier is COMPENSATED and waiting is not None:
                 continue  # following the changes was already the better use of float64
             run = self._runner(statistics, formula, tier, records if waiting is None else waiting[-1] + 1)
-            sampled = waiting is None and tier is not FULL and records >= 32 * _SAMPLE
+            sampled = waiting is None and tier not in (PLAIN, FULL) and records >= 32 * _SAMPLE
             if sampled and len(run(_sample(records))) > 0.6 * _SAMPLE:
                 continue
             waiting = run(waiting)

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
-from itertools import chain
-from typing import Any
+from itertools import chain, count
 
 import numpy as np
-import sympy as sp
 
 from birdsall.derive.nodes import Statistic
-from birdsall.numeric.compiled.kernel.accumulators import operands
 from birdsall.numeric.compiled.kernel.arithmetic import can_run
 from birdsall.numeric.compiled.kernel.passes import write_pass
 from birdsall.numeric.compiled.kernel.plan import FULL, Feed, Plan, Tier
-from birdsall.numeric.compiled.kernel.staging import Staged, staged
+from birdsall.numeric.compiled.kernel.staging import Staged
+from birdsall.numeric.compiled.kernel.terms import terms_of
+from birdsall.numeric.compiled.simd.elementary import SMALLEST
 from birdsall.numeric.compiled.simd.jit import Kernel, compiled
 from birdsall.numeric.compiled.simd.lanes import LANES, WIDTH
 from birdsall.numeric.compiled.simd.memory import Arguments, Layout
@@ -24,8 +23,7 @@ from birdsall.numeric.primary.columns import EXACT_INTEGERS, Array
 from birdsall.numeric.primary.exact import ExactSums
 from birdsall.numeric.primary.support import LARGEST, Limits
 
-_NEARBY = 2**14  # bytes from one record to the next, up to which fetching a group ahead pays
-_QUICK = {"input", "constant", "add", "sub", "mul", "neg", "abs"}
+_STREAM = 2**15  # rows that a lane should read in one stretch
 _NO_LIST = np.zeros(1, np.int64)
 
 
@@ -46,41 +44,27 @@ def slab_size(columns: Sequence[Array]) -> int:
     return 2**26 if all(map(_is_readable, columns)) else 2**21
 
 
-@lru_cache(maxsize=256)
-def _terms(
-    limits: tuple[Limits, ...], statistics: tuple[Statistic, ...], tier: Tier, running: bool
-) -> Staged:
-    relation, parts = sp.Mul(*(each.relation for each in limits)), chain(*operands(statistics, tier, running))
-    return staged((relation, *parts), tuple(each.symbol for each in limits), tier.paired)
-
-
-def lanes_for(sums: ExactSums, statistics: Sequence[Statistic], tier: Tier, running: bool = False) -> int:
-    """Plain sums are fastest with their totals in registers, and functions with more chains to overlap.
-
-    The number never depends on the processor, so neither does the order in which rows are added.
-    """
-    steps = _terms(sums.limits, tuple(statistics), tier, running).program.instructions
-    return LANES if running or any(step.op not in _QUICK for step in steps) else WIDTH
-
-
 def can_compile(sums: ExactSums) -> bool:
-    return can_run(_terms(sums.limits, sums.statistics, FULL, False).program)
+    return can_run(terms_of(sums.limits, sums.statistics, FULL, False).row.program)
 
 
-def _ends(limits: Limits, dtype: np.dtype[Any]) -> tuple[float, float]:
-    """An integer too large to be surely a double counts as outside, and is then looked at more closely."""
-    largest = EXACT_INTEGERS - 1.0 if dtype.kind in "iu" and dtype.itemsize == 8 else LARGEST
-    return max(limits.low, -largest), min(limits.high, largest)
+def _ends(limits: Limits, column: Array, logged: bool) -> tuple[float, float]:
+    """The ends that a kernel checks. What it cannot judge counts as outside, and is looked at more closely.
+
+    That is an integer too large to be surely a double, and a number too small for our logarithm.
+    """
+    largest = EXACT_INTEGERS - 1.0 if column.dtype.kind in "iu" and column.itemsize == 8 else LARGEST
+    return max(limits.low, SMALLEST if logged else -largest), min(limits.high, largest)
 
 
-def _feed(limits: Limits, column: Array) -> Feed:
+def _feed(limits: Limits, column: Array, ends: tuple[float, float]) -> Feed:
     across, along = column.strides[-2:]
     layout: Layout = "shared" if across == 0 else "apart"
     if column.ndim == 3 and across == column.itemsize:
         layout = "adjacent"
-    elif along == column.itemsize and 0 < across <= _NEARBY:
+    elif along == column.itemsize and across != 0:
         layout = "packed"
-    low, high = _ends(limits, column.dtype)
+    low, high = ends
     return Feed(column.dtype.str, layout, limits.domain.integer, low > -LARGEST, high < LARGEST)
 
 
@@ -88,6 +72,14 @@ def _feed(limits: Limits, column: Array) -> Feed:
 def _kernel(plan: Plan) -> tuple[Kernel, Arguments]:
     arguments = Arguments()
     return compiled(partial(write_pass, plan, arguments)), arguments
+
+
+def _stretch(records: int, rows: int) -> int:
+    """How many neighbouring records a lane takes in a row: enough for a stream, with tiles left to share out.
+
+    The number is odd, or the lanes' rows would often compete for the same cache lines.
+    """
+    return min(_STREAM // rows, records // (16 * LANES)) | 1
 
 
 class Pass:
@@ -125,33 +117,31 @@ class Pass:
         self, formula: Staged | None, tolerance: float, arrays: Mapping[str, Array], chosen: Array | None
     ) -> int:
         sums, columns, running = self._sums, self._columns, self._starts is not None
-        terms = _terms(sums.limits, self._statistics, self._tier, running)
-        feeds, dealt = tuple(map(_feed, sums.limits, columns)), columns[0].ndim == 3
-        lanes = columns[0].shape[1] if dealt else lanes_for(sums, self._statistics, self._tier, running)
-        kernel, arguments = _kernel(
-            Plan(feeds, self._statistics, terms, formula, self._tier, running, lanes, dealt)
-        )
-        ends = (
-            end for each in zip(sums.limits, columns, strict=True) for end in _ends(each[0], each[1].dtype)
-        )
+        terms, dealt = terms_of(sums.limits, self._statistics, self._tier, running), columns[0].ndim == 3
+        ends = list(map(_ends, sums.limits, columns, map(terms.is_logged, count())))
+        feeds = tuple(map(_feed, sums.limits, columns, ends))
+        kernel, arguments = _kernel(Plan(feeds, terms, formula, self._tier, running, dealt))
         arrays = {
             **arrays,
             **{f"column {index}": column[None] for index, column in enumerate(columns)},
-            "settings": np.array([1.0, tolerance, *ends])[:, None, None],
-            "term constants": np.array(terms.constants(sums.values))[:, None, None],
+            "settings": np.array([1.0, tolerance, *chain(*ends)])[:, None, None],
+            "term constants": np.array(terms.row.constants(sums.values))[:, None, None],
         }
         if self._starts is not None:
             arrays["starts"] = self._starts.reshape(-1, self._starts.shape[-1], 1)
         length = columns[0].shape[-1]
-        records = columns[0].size // length if chosen is None else len(chosen)
+        records = len(columns[0] if chosen is None else chosen)
+        stretch = 1 if chosen is not None else _stretch(records, columns[0][0].size)
+        tiles = -(-records // (stretch * (LANES // WIDTH if dealt else LANES)))
         listed = _NO_LIST if chosen is None else np.ascontiguousarray(chosen, np.int64)
         numbers = {
             "length": length,
-            "last": records - 1,
+            "records": records,
+            "stretch": stretch,
             "listed": chosen is not None,
             "list": listed.ctypes.data,
         }
         block = arguments.packed(numbers, arrays)
         # In rows of the cheapest pass. Only its order of size matters.
-        work = records * length * (8 if running else 1) * (8 if self._tier.paired else 1)
-        return in_threads(partial(kernel, block.ctypes.data), -(-records // lanes), work)
+        work = records * columns[0][0].size * (8 if running else 1) * (8 if self._tier.paired else 1)
+        return in_threads(partial(kernel, block.ctypes.data), tiles, work)

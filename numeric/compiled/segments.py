@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache, partial
-from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,8 +15,8 @@ from numpy.lib.stride_tricks import as_strided
 from birdsall.derive.nodes import Statistic
 from birdsall.numeric.compiled.batch import Batch
 from birdsall.numeric.compiled.calls import Pass, readable, slab_size
-from birdsall.numeric.compiled.kernel.accumulators import operands
 from birdsall.numeric.compiled.kernel.plan import COMPENSATED, FULL, WIDE, Tier
+from birdsall.numeric.compiled.kernel.terms import terms_of
 from birdsall.numeric.compiled.record import record_state
 from birdsall.numeric.compiled.totals import accumulate, totals_of
 from birdsall.numeric.primary.columns import Array
@@ -68,9 +67,11 @@ class _Starts:
     def __init__(self, sums: ExactSums, columns: Sequence[Array], start: State) -> None:
         self._sums, self._columns, self._start = sums, columns, start
         self._found: dict[Tier, Array] = {}
-        parts = chain(*operands(sums.statistics, COMPENSATED, False))
+        row = terms_of(sums.limits, sums.statistics, COMPENSATED, False).row
         # Columns, their products and their logarithms are summed as well by the cheaper pass.
-        self._simple = all(part.is_Symbol or part.is_Integer for part in parts)
+        self._simple = all(row.exact) and all(
+            step.op in ("input", "constant") for step in row.program.instructions
+        )
 
     def after(self, offset: int, statistics: Sequence[Statistic], tier: Tier, count: int) -> Array:
         tier = tier if tier is FULL or (tier is WIDE and not self._simple) else COMPENSATED

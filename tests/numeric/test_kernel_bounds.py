@@ -1,5 +1,7 @@
 """No kernel's error bound is ever smaller than its true error, and none is uselessly wide."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 import sympy as sp
@@ -8,6 +10,7 @@ from flint import arb
 from birdsall.derive.nodes import Indicator, Statistic
 from birdsall.derive.records import Domain
 from birdsall.numeric.compiled.calls import Pass
+from birdsall.numeric.compiled.kernel.passes import SUSPECT
 from birdsall.numeric.compiled.kernel.plan import COMPENSATED, FULL, PLAIN, WIDE
 from birdsall.numeric.compiled.record import record_state
 from birdsall.numeric.compiled.totals import state_of
@@ -95,6 +98,46 @@ def test_common_terms_lie_within_their_bounds(tier):
 def test_all_terms_lie_within_their_bounds(tier):
     check_terms(COMMON, tier, 2000)
     check_terms(RARE, tier, 2000)
+
+
+@pytest.mark.parametrize("tier", [PLAIN, COMPENSATED], ids=["plain", "compensated"])
+def test_sums_with_logarithms_lie_within_their_bounds(tier):
+    """Rows that repeat make the logarithm's errors add up, and ln x = -ln(1/x) hides them from the total."""
+    sums = sums_of([sp.log(x), sp.log(x) ** 2, y * sp.log(x)])
+    first = 10 ** np.random.default_rng(5).uniform(-300, 300, (300, 1))
+    xs = np.hstack([first, 1 / first] * 3 + [np.ones_like(first)])
+    columns = [xs, np.ones_like(xs)]
+    totals = Pass(sums, sums.statistics[1:], columns, tier).totals()[0][..., 0]
+    assert (totals[:, -1] < 1e-13 * (1 + np.log(first[:, 0]) ** 2)).all()
+    for record, row in enumerate(xs):
+        balls = state_of(totals[..., record], sums.statistics[1:]).values.values()
+        with precision(300):
+            logs = [arb(each).log() for each in row]
+            truths = sum(logs), sum(each * each for each in logs), sum(logs)
+        assert all(map(arb.contains, balls, truths)), row
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("column", [0, 1])
+def test_a_value_that_is_not_finite_is_noticed_even_when_multiplied_by_zero(column, bad):
+    sums = ExactSums([COUNT, Statistic("t", x * y)], dict.fromkeys(ROWS, ROWS[y]), {})
+    columns = np.zeros((2, 5, 5))
+    assert not Pass(sums, sums.statistics[1:], list(columns), PLAIN).totals()[1]
+    np.fill_diagonal(columns[column], bad)
+    totals, flags = Pass(sums, sums.statistics[1:], list(columns), PLAIN).totals()
+    assert flags & SUSPECT and np.isnan(totals[0, -1]).all()
+
+
+@pytest.mark.parametrize("dtype", ["f8", pytest.param("f4", marks=pytest.mark.slow), "i2"])
+def test_every_row_of_every_record_is_added_once(dtype):
+    sums, rng = sums_of([y]), np.random.default_rng(6)
+    for records, length in product([1, 7, 8, 9, 383, 1025, 3001], [2, 3, 32, 513]):
+        ys = rng.integers(-999, 999, (records, length)).astype(dtype)
+        columns = [np.broadcast_to(1.0, ys.shape), ys]
+        totals = Pass(sums, sums.statistics[1:], columns, COMPENSATED).totals()[0]
+        assert (totals[0, 0, :, 0] == ys.sum(axis=1, dtype="f8")).all(), (records, length)
+        running = Pass(sums, sums.statistics[1:], columns, COMPENSATED, np.zeros((1, 3, records))).totals()[0]
+        assert (running[0, 0] == ys.cumsum(axis=1, dtype="f8")).all(), (records, length)
 
 
 @pytest.mark.parametrize(("tier", "bits"), [(COMPENSATED, 70), (FULL, 92)], ids=["compensated", "full"])

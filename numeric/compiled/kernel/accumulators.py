@@ -7,14 +7,12 @@ collects what the additions to the one before it rounded away.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
-
-import sympy as sp
 
 from birdsall.derive.nodes import Indicator, Statistic
 from birdsall.numeric.compiled.kernel.arithmetic import TINY, UNIT, Bounded, spread
-from birdsall.numeric.compiled.kernel.plan import FULL, WIDE, Tier
+from birdsall.numeric.compiled.kernel.plan import WIDE, Tier
 from birdsall.numeric.compiled.simd import elementary
 from birdsall.numeric.compiled.simd.lanes import (
     Lanes,
@@ -33,61 +31,60 @@ from birdsall.numeric.compiled.simd.pairs import Pair, head, pair, two_sum
 Total = tuple[list[Any], Any]  # words, error
 
 
-def is_tally(statistic: Statistic) -> bool:
-    return bool(statistic.term == 1 or isinstance(statistic.term, Indicator))
-
-
-def kinds(statistics: Sequence[Statistic], tier: Tier, running: bool) -> list[type[Sum | Extreme]]:
-    """Which accumulator serves each statistic."""
-
-    def kind(statistic: Statistic) -> type[Sum | Extreme]:
-        term = statistic.term
-        if statistic.reduction != "sum":
-            return Extreme
-        # The logarithm of a gamma function or an exponential has a better form than its argument has.
-        plain_log = isinstance(term, sp.log) and term.atoms(sp.Function) - term.atoms(sp.Abs) == {term}
-        needed_anyway = running or sum(other.term.has(term) for other in statistics) > 1
-        # A product loses a tiny u in ln(1 + u), and the last tier has no other to fall back on.
-        near_one = plain_log and tier == FULL and term.args[0].as_coeff_Add()[0] == 1
-        return LogSum if plain_log and not needed_anyway and not near_one else Sum
-
-    return list(map(kind, statistics))
-
-
-def operands(statistics: Sequence[Statistic], tier: Tier, running: bool) -> list[tuple[sp.Expr, ...]]:
-    """What each needs of a row: its term, the term's two factors, or the argument of its logarithm."""
-
-    def parts(term: sp.Expr, kind: type[Sum | Extreme]) -> tuple[sp.Expr, ...]:
-        if kind is LogSum:
-            return (term.args[0],)
-        if kind is Sum and not tier.paired and not term.has(Indicator):
-            if term.is_Pow and term.exp == 2:
-                return term.base, term.base
-            if term.is_Mul and not any(factor.is_Pow and factor.exp.is_negative for factor in term.args):
-                return tuple(term.as_two_terms())
-        return (term,)
-
-    return list(map(parts, (statistic.term for statistic in statistics), kinds(statistics, tier, running)))
-
-
-class Sum:
-    """A compensated sum of at most `steps` terms, after `start`.
+@dataclass(frozen=True)
+class Setting:
+    """What all the accumulators of a group have in common.
 
     `one` is 1, but the compiler does not know it. Additions that go through it run on the multipliers, which
     would otherwise stand idle while the adders set the pace.
     """
 
-    def __init__(self, statistic: Statistic, tier: Tier, start: Total, steps: Lanes, one: Lanes) -> None:
-        self.tier, self.steps, self.one, self.tally = tier, steps, one, is_tally(statistic)
-        size = 1 if self.tally else tier.words
+    tier: Tier
+    steps: Lanes
+    one: Lanes
+
+
+def _is_tally(statistic: Statistic) -> bool:
+    return bool(statistic.term == 1 or isinstance(statistic.term, Indicator))
+
+
+class Doubts:
+    """The errors that the terms bring with them, added up with as little work at each step as will do.
+
+    Beside any error that it is given with, each term may be wrong by `share` of its size.
+    """
+
+    def __init__(self, start: Real, share: float, grows: bool) -> None:
+        self._total, self._each, self._share, self._grows = Variable(start), 0.0, share, grows
+
+    def add(self, term: Real, error: Real) -> None:
+        total = self._total.get()
+        if isinstance(error, Lanes):
+            total = total + error
+        else:
+            self._each = float(error)
+        self._total.set(total if self._grows else fma(abs(term), self._share, total))
+
+    def after(self, steps: Real, size: Real) -> Lanes:
+        """The bound for so many terms, of a sum of this size."""
+        bound: Lanes = fma(size, self._share * self._grows, fma(steps, self._each, self._total.get()))
+        return bound
+
+
+class Sum:
+    """A compensated sum, after `start`."""
+
+    def __init__(self, statistic: Statistic, setting: Setting, start: Total, share: float) -> None:
+        self.tier, self.steps, self.one = setting.tier, setting.steps, setting.one
+        self.tally = _is_tally(statistic)
+        size = 1 if self.tally else self.tier.words
         words, error = start
         self.words = [Variable(word) for word in words[:size]]
-        self.error = Variable(sum((abs(word) for word in words[size:]), error))
         # Every rounding is a share of the word that it falls in, so the sum of their sizes bounds them all.
         self.sizes = Variable(abs(words[0]) if size == 2 else 0.0)
         # A sum that only grows is its own bound, and that saves a quarter of the work.
         self.grows = size < 3 and bool(statistic.term.is_nonnegative)
-        self.error_each = 0.0
+        self.doubts = Doubts(sum((abs(word) for word in words[size:]), error), share, self.grows)
 
     def add(self, term: Bounded, factor: Bounded | None = None) -> None:
         if factor is None:
@@ -95,14 +92,16 @@ class Sum:
             self._add(pair(term.value), term.error)
             return
         first, second, error = _factors(term, factor)
+        self.doubts.add(first * second, error)
         if len(self.words) == 1:
-            self._keep(fma(first, second, self.words[0].get()), error)
+            self._keep(fma(first, second, self.words[0].get()))
         else:
-            self._keep(self._two_words(first * second, first, second, 0.0), error)
+            self._keep(self._two_words(first * second, first, second, 0.0))
 
     def _add(self, term: Pair, error: Real) -> None:
+        self.doubts.add(term.high, error)
         if len(self.words) == 2:
-            self._keep(self._two_words(term.high, term.high, self.one, term.low), error)
+            self._keep(self._two_words(term.high, term.high, self.one, term.low))
             return
         total, lost = two_sum(self.words[0].get(), term.high)
         for part in (lost, term.low) if len(self.words) == 3 else ():
@@ -111,7 +110,7 @@ class Sum:
                 self.words[1].set(second)
                 self.words[2].set(self.words[2].get() + rest)
                 self.sizes.set(self.sizes.get() + abs(self.words[2].get()))
-        self._keep(total, error)
+        self._keep(total)
 
     def _two_words(self, product: Real, first: Real, second: Real, low: Real) -> Lanes:
         """`two_sum` with first * second, whose own rounding the fused multiply catches."""
@@ -122,17 +121,17 @@ class Sum:
         self.words[1].set(fma(lost + low, self.one, self.words[1].get()))
         return total
 
-    def _keep(self, total: Lanes, error: Real) -> None:
+    def _keep(self, total: Lanes) -> None:
         self.words[0].set(total)
         if len(self.words) < 3 and not self.grows:
             self.sizes.set(self.sizes.get() + abs(total))
-        if isinstance(error, Lanes):
-            self.error.set(self.error.get() + error)
-        else:
-            self.error_each = float(error)
 
     def settle(self, steps: Lanes) -> None:
         """Called after each run of steps."""
+
+    def value(self) -> Lanes:
+        """The sum so far, roughly."""
+        return self.words[0].get()
 
     def total(self) -> Total:
         words: list[Any] = [word.get() for word in self.words]
@@ -141,15 +140,15 @@ class Sum:
             rounding: Real = where(words[0] < 2.0**53, 0.0, sizes * UNIT)
         else:  # the second of two words never exceeds 8 UNIT * sizes
             rounding = sizes * ((self.steps + 2.0) * (8 * UNIT**2) if len(words) == 2 else UNIT)
-        error = self.error.get() + self.steps * self.error_each + rounding
+        error = self.doubts.after(self.steps, abs(words[0])) + rounding
         return words + [0.0] * (self.tier.words - len(words)), error
 
 
 class LogSum(Sum):
     """A sum of logarithms, as the logarithm of a product of mantissas plus a sum of exponents."""
 
-    def __init__(self, statistic: Statistic, tier: Tier, start: Total, steps: Lanes, one: Lanes) -> None:
-        super().__init__(statistic, tier, start, steps, one)
+    def __init__(self, statistic: Statistic, setting: Setting, start: Total, share: float) -> None:
+        super().__init__(statistic, setting, start, share)
         self.grows = False
         self.high, self.low, self.exponents = Variable(1.0), Variable(0.0), elementary.ExponentSum()
         self.least, self.doubt = Variable(1.0), Variable(0.0)
@@ -193,23 +192,17 @@ class Move:
     joins those before it without loss.
     """
 
-    def __init__(self, statistic: Statistic) -> None:
-        self.tally, self.grows = is_tally(statistic), bool(statistic.term.is_nonnegative)
-        self.earlier, self.run, self.peak, self.most, self.error = (Variable(0.0) for _ in range(5))
-        self.error_each = 0.0
+    def __init__(self, statistic: Statistic, setting: Setting, start: Total, share: float) -> None:
+        self.tally, self.grows = _is_tally(statistic), bool(statistic.term.is_nonnegative)
+        self.earlier, self.run, self.peak, self.most, self.rounding = (Variable(0.0) for _ in range(5))
+        self.steps, self.doubts = setting.steps, Doubts(0.0, share, self.grows)
 
     def add(self, term: Bounded, factor: Bounded | None = None) -> None:
         term = term.rounded()
-        if factor is None:
-            run, error = self.run.get() + term.value, term.error
-        else:
-            first, second, error = _factors(term, factor)
-            run = fma(first, second, self.run.get())
+        first, second, error = _factors(term, factor) if factor else (head(term.value), 1.0, term.error)
+        run = fma(first, second, self.run.get()) if factor else self.run.get() + first
+        self.doubts.add(first * second, error)
         self.run.set(run)
-        if isinstance(error, Lanes):
-            self.error.set(self.error.get() + error)
-        else:
-            self.error_each = float(error)
         if not self.grows:
             self.peak.set(maximum(self.peak.get(), abs(run)))
 
@@ -219,9 +212,9 @@ class Move:
             self.most.set(run)
             return
         # Exact terms that only grow never take the run further from zero than its two ends are.
-        slack = fma(steps, self.error_each, self.error.get()) * 2.0 if self.grows else 0.0
+        slack = (self.doubts.after(self.steps, 0.0) + self.rounding.get()) * 2.0 if self.grows else 0.0
         peak = maximum(self.peak.get(), abs(run)) + slack
-        self.error.set(fma(steps, fma(peak, UNIT, self.error_each), self.error.get()))
+        self.rounding.set(fma(steps * UNIT, peak, self.rounding.get()))
         self.most.set(maximum(self.most.get(), abs(earlier) + peak))
         earlier, run = two_sum(earlier, run)
         for variable, value in ((self.earlier, earlier), (self.run, run), (self.peak, abs(run))):
@@ -232,7 +225,8 @@ class Move:
 
     def bounds(self) -> tuple[Lanes, Lanes]:
         """The largest that `value` has been, and the most that it has been wrong by."""
-        return self.most.get(), fma(self.most.get(), UNIT, self.error.get())
+        most = self.most.get()
+        return most, fma(most, UNIT, self.rounding.get() + self.doubts.after(self.steps, most))
 
 
 def _factors(term: Bounded, factor: Bounded) -> tuple[Lanes, Lanes, Real]:
@@ -246,8 +240,8 @@ def _factors(term: Bounded, factor: Bounded) -> tuple[Lanes, Lanes, Real]:
 class Extreme:
     """A maximum or a minimum. It errs by no more than the worst of its terms."""
 
-    def __init__(self, statistic: Statistic, tier: Tier, start: Total, steps: Lanes, one: Lanes) -> None:
-        self.tier, self.largest = tier, statistic.reduction == "max"
+    def __init__(self, statistic: Statistic, setting: Setting, start: Total, share: float) -> None:
+        self.tier, self.largest = setting.tier, statistic.reduction == "max"
         words, error = start
         self.value, self.error = Variable(words[0]), Variable(sum((abs(word) for word in words[1:]), error))
 
@@ -264,6 +258,9 @@ class Extreme:
 
     def total(self) -> Total:
         return [self.value.get(), *[0.0] * (self.tier.words - 1)], self.error.get()
+
+
+Accumulator = Sum | Move | Extreme
 
 
 def as_number(total: Total, paired: bool) -> Bounded:

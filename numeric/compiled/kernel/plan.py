@@ -39,12 +39,39 @@ class Feed:
 
 
 @dataclass(frozen=True)
+class Term:
+    """How one statistic is fed."""
+
+    statistic: Statistic
+    kind: type  # of its accumulator
+    slots: tuple[int, ...]  # its operands, in the row's program
+    # Those that are logarithms of columns. Their errors are a fixed share, which needs no work at each step.
+    logs: tuple[int, ...]
+    carried: tuple[int, ...]  # those that are columns, whose NaN or infinity would reach the total
+
+
+@dataclass(frozen=True)
+class Terms:
+    row: Staged  # from a row: 1 if its columns suit one another, then the operands
+    each: tuple[Term, ...]
+
+    def is_logged(self, column: int) -> bool:
+        steps = self.row.program.instructions
+        return any(steps[slot].args == (column,) for term in self.each for slot in term.logs)
+
+
+@dataclass(frozen=True)
 class Plan:
     feeds: tuple[Feed, ...]
-    statistics: tuple[Statistic, ...]
-    terms: Staged  # from a row: 1 if its columns suit one another, then each statistic's operands
+    terms: Terms
     formula: Staged | None  # from the statistics: its value, and 1 where it is defined. None asks for totals
     tier: Tier
     running: bool  # start from given totals, and write after every step, not only after the last
-    lanes: int
-    dealt: bool  # the lanes share one block of a record, where otherwise each has a record of its own
+    dealt: (
+        bool  # each vector of lanes shares a block of one record, where otherwise a lane has a whole record
+    )
+
+    @property
+    def in_twos(self) -> bool:
+        """Whether to take two steps at a time. It saves loads and stores, which only cheap passes notice."""
+        return not (self.tier.paired or self.dealt)

@@ -28,16 +28,13 @@ def _keeps_promise(size: Lanes, error: Any, tolerance: Lanes) -> Mask:
 
 
 class TotalsWriter:
-    def __init__(self, group: Group, rows: Rows) -> None:
-        self.rows, self.out = rows, group.operand("out")
+    def __init__(self, rows: Rows) -> None:
+        self.rows = rows
 
-    def write(self, step: ir.Value) -> None:
+    def fields(self, step: ir.Value) -> list[lanes.Real]:
+        """What to write after this step."""
         totals, sound = [accumulator.total() for accumulator in self.rows.sums], self.rows.sound()
-        fields = (
-            each for words, error in totals for each in (*words, where(sound, error * _SLACK, math.nan))
-        )
-        for field, value in enumerate(fields):
-            self.out.write(field, step, value)
+        return [each for words, error in totals for each in (*words, where(sound, error * _SLACK, math.nan))]
 
     def mark(self) -> lanes.Real:
         """After the last step: NaN for a record of which anything was rejected."""
@@ -49,10 +46,10 @@ class FormulaWriter:
 
     def __init__(self, plan: Plan, formula: Staged, group: Group, rows: Rows) -> None:
         self.tier, self.formula, self.rows = plan.tier, formula, rows
-        self.out, self.constants = group.operand("out"), group.operand("formula constants", "shared")
+        self.constants = group.operand("formula constants", "shared")
         self.rejected = Variable(0.0)
 
-    def write(self, step: ir.Value) -> None:
+    def fields(self, step: ir.Value) -> list[lanes.Real]:
         program = self.formula.program
         totals = [as_number(accumulator.total(), self.tier.paired) for accumulator in self.rows.sums]
         result, defined = run(
@@ -65,7 +62,7 @@ class FormulaWriter:
             accepted |= exact & (size == math.inf)
         accepted &= is_certain(defined) & self.rows.sound()
         self.rejected.set(where(accepted, self.rejected.get(), math.nan))
-        self.out.write(0, step, where(accepted, head(result.value), math.nan))
+        return [where(accepted, head(result.value), math.nan)]
 
     def mark(self) -> lanes.Real:
         return self.rejected.get()
@@ -75,7 +72,7 @@ class ChangesWriter:
     """Follows the formula from the start of a segment, and judges the segment as a whole, at its end."""
 
     def __init__(self, plan: Plan, formula: Staged, group: Group, rows: Rows) -> None:
-        self.rows, self.out = rows, group.operand("out", "packed")
+        self.rows = rows
         inputs = [as_number(total, paired=True) for total in starts_of(plan, group)]
         inputs += constants_of(formula, group.operand("formula constants", "shared"), WORD(0))
         starts = run_all(formula.program, inputs, WIDE.bits)
@@ -83,14 +80,13 @@ class ChangesWriter:
         self.start, self.defined = (starts[output] for output in formula.program.outputs)
         self.least = Variable(math.inf)
 
-    def write(self, step: ir.Value) -> None:
+    def fields(self, step: ir.Value) -> list[lanes.Real]:
         moves = [move.value() for move in self.rows.sums]
         with lanes.loosely():
             change = self.changes.values(moves)[0]
         value = head(self.start.value) + change
         self.least.set(lanes.minimum(self.least.get(), abs(value)))
-        self.out.prefetch(step)
-        self.out.write(0, step, value)
+        return [value]
 
     def mark(self) -> lanes.Real:
         change, switch = self.changes.sizes([Size(*move.bounds()) for move in self.rows.sums])
@@ -102,5 +98,5 @@ class ChangesWriter:
 
 def writer_for(plan: Plan, group: Group, rows: Rows) -> TotalsWriter | FormulaWriter | ChangesWriter:
     if plan.formula is None:
-        return TotalsWriter(group, rows)
+        return TotalsWriter(rows)
     return (ChangesWriter if plan.tier.by_changes else FormulaWriter)(plan, plan.formula, group, rows)

@@ -119,8 +119,10 @@ def _log_near_one(excess: Number, octave: Lanes, bits: int) -> Number:
     square = ratio * ratio
     if isinstance(excess, Pair):
         return _times(octave, LN2, excess) + ratio * series(square, ATANH, _SQUARE_REACH, bits)
-    # The chain of dependent steps sets the pace, so all that can be is done beside the polynomial.
-    return fma(ratio * square, _estrin(square, _atanh_tail()), fma(octave, LN2, ratio + ratio))
+    total: Real = 0.0
+    for coefficient in (*reversed(_atanh_tail()), 2.0):  # Horner's chain: other rows fill its waits
+        total = fma(total, square, coefficient)
+    return fma(octave, LN2, ratio * total)
 
 
 @cache

@@ -19,12 +19,12 @@ from llvmlite import ir
 # The lanes are held as several short vectors, whose chains of dependent steps the processor overlaps. One
 # long vector would do that too, but LLVM then spends more on repacking its masks than on the arithmetic.
 WIDTH = 4
-LANES = 2 * WIDTH  # unless a kernel asks for another multiple
+LANES = 2 * WIDTH  # on every processor, so that the order in which rows are added is the same on all
 DOUBLE, WORD, FLAG = ir.DoubleType(), ir.IntType(64), ir.IntType(1)
 DOUBLES, WORDS = ir.VectorType(DOUBLE, WIDTH), ir.VectorType(WORD, WIDTH)
 Parts = tuple[ir.Value, ...]
 
-_TRACE: ContextVar[tuple[ir.IRBuilder, int]] = ContextVar("trace")
+_TRACE: ContextVar[ir.IRBuilder] = ContextVar("trace")
 _LICENCE: ContextVar[tuple[str, ...]] = ContextVar("licence", default=())
 
 
@@ -37,9 +37,9 @@ def _setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
         variable.reset(token)
 
 
-def tracing(builder: ir.IRBuilder, count: int = LANES) -> AbstractContextManager[None]:
-    """A block in which arithmetic on `count` lanes is written to `builder`."""
-    return _setting(_TRACE, (builder, count))
+def tracing(builder: ir.IRBuilder) -> AbstractContextManager[None]:
+    """A block in which arithmetic on lanes is written to `builder`."""
+    return _setting(_TRACE, builder)
 
 
 def loosely() -> AbstractContextManager[None]:
@@ -48,11 +48,7 @@ def loosely() -> AbstractContextManager[None]:
 
 
 def code() -> ir.IRBuilder:
-    return _TRACE.get()[0]
-
-
-def lane_count() -> int:
-    return _TRACE.get()[1]
+    return _TRACE.get()
 
 
 def filled(kind: ir.Type, value: float) -> ir.Constant:
@@ -68,7 +64,7 @@ def _parts(operand: Any) -> Parts:
     if isinstance(operand, (Lanes, Mask)):
         return operand.parts
     part = filled(FLAG, operand) if isinstance(operand, bool) else filled(DOUBLE, float(operand))
-    return (part,) * (lane_count() // WIDTH)
+    return (part,) * (LANES // WIDTH)
 
 
 def call(name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
@@ -227,7 +223,7 @@ class Variable:
     def __init__(self, start: Real) -> None:
         with code().goto_entry_block():  # LLVM keeps only the entry block's slots in registers
             code().position_at_start(code().block)
-            self._slots = [code().alloca(DOUBLES) for _ in range(lane_count() // WIDTH)]
+            self._slots = [code().alloca(DOUBLES) for _ in range(LANES // WIDTH)]
         self.set(start)
 
     def get(self) -> Lanes:

@@ -1,12 +1,15 @@
 """How a kernel reaches its arrays, and how it loops.
 
-Every array is seen as (field, block, lane, step), through its own strides, so nothing is ever copied.
+Every array is seen as (field, record, lane, step), through its own strides, so nothing is ever copied. Only
+the blocks of one long record have lanes, to which their rows are dealt out.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import starmap
 from typing import Any, Literal
 
 import numpy as np
@@ -18,22 +21,21 @@ from birdsall.numeric.compiled.simd.lanes import (
     DOUBLE,
     DOUBLES,
     FLAG,
+    LANES,
     WIDTH,
     WORD,
     Lanes,
     Real,
     call,
     code,
-    lane_count,
     lanes,
 )
 
-# What the lanes read at one step: the same number; neighbouring numbers; one from each of several short
-# records that follow one another; or numbers from anywhere.
+# Where the lanes' numbers lie: all in one place; side by side; each lane's steps side by side; or anywhere.
 Layout = Literal["shared", "adjacent", "packed", "apart"]
-_STRIDES = ("address", "field", "block", "lane", "step")
+_STRIDES = ("address", "field", "record", "lane", "step")
 _INDEX = ir.IntType(32)
-_CACHE_LINE, _AHEAD = 64, 2048
+_AHEAD = 512  # bytes
 
 
 class Arguments:
@@ -51,11 +53,11 @@ class Arguments:
             return _load(code().add(self._address, WORD(8 * place)), WORD)
 
     def packed(self, numbers: Mapping[str, int], arrays: Mapping[str, NDArray[Any]]) -> NDArray[np.int64]:
-        """The block to call with. An array of (field, record, step) is all one block."""
+        """The block to call with. An array of (field, record, step) has no lanes."""
         known = dict(numbers)
         for name, array in arrays.items():
             field, *records, step = array.strides
-            strides = records if len(records) == 2 else (0, records[0])
+            strides = records if len(records) == 2 else (records[0], 0)
             parts = (array.ctypes.data, field, *strides, step)
             known.update({f"{name} {part}": value for part, value in zip(_STRIDES, parts, strict=True)})
         return np.array([known[name] for name in self._places], np.int64)
@@ -66,7 +68,7 @@ def _load(address: ir.Value, kind: ir.Type) -> ir.Value:
 
 
 def _vectors(scalars: Sequence[ir.Value]) -> tuple[ir.Value, ...]:
-    vectors = [ir.Constant(ir.VectorType(scalars[0].type, WIDTH), ir.Undefined)] * (lane_count() // WIDTH)
+    vectors = [ir.Constant(ir.VectorType(scalars[0].type, WIDTH), ir.Undefined)] * (LANES // WIDTH)
     for lane, scalar in enumerate(scalars):
         vectors[lane // WIDTH] = code().insert_element(vectors[lane // WIDTH], scalar, _INDEX(lane % WIDTH))
     return tuple(vectors)
@@ -84,7 +86,7 @@ def lesser(first: ir.Value, second: ir.Value) -> ir.Value:
 
 def in_every_lane(word: ir.Value) -> Lanes:
     """An integer of the kernel's own, as doubles."""
-    return Lanes(_vectors([code().sitofp(word, DOUBLE)] * lane_count()))
+    return Lanes(_vectors([code().sitofp(word, DOUBLE)] * LANES))
 
 
 def looked_up(name: str, table: Sequence[float], places: Lanes) -> Lanes:
@@ -105,22 +107,34 @@ def loop(start: ir.Value, stop: ir.Value, step: int = 1) -> Iterator[ir.Value]:
         yield index
 
 
-class Group:
-    """The lanes' records, or their shares of one block if it was `dealt` to them.
+@contextmanager
+def groups(arguments: Arguments, tile: ir.Value, dealt: bool) -> Iterator[Group]:
+    """A loop over one tile of records, or of blocks if the rows were `dealt` out.
 
-    Spare lanes repeat the last record, and a second try picks its records from a list.
+    The tile is cut into a stretch for each lane, since memory delivers several streams faster than one. In
+    a last, short tile the stretches overlap. A second try picks its records from a list, one to a stretch.
     """
+    builder, count = code(), LANES // (WIDTH if dealt else 1)
+    first = builder.mul(tile, builder.mul(arguments["stretch"], WORD(count)))
+    left, listed = builder.sub(arguments["records"], first), builder.trunc(arguments["listed"], FLAG)
+    stretch = lesser(arguments["stretch"], builder.udiv(builder.add(left, WORD(count - 1)), WORD(count)))
+    origins = []
+    for each in range(count):
+        origin = builder.add(first, lesser(builder.mul(stretch, WORD(each)), builder.sub(left, stretch)))
+        entry = builder.add(arguments["list"], builder.mul(builder.select(listed, origin, WORD(0)), WORD(8)))
+        origins.append(builder.select(listed, _load(entry, WORD), origin))
+    with loop(WORD(0), stretch) as turn:
+        yield Group(arguments, origins, turn, dealt)
 
-    def __init__(self, arguments: Arguments, index: ir.Value, dealt: bool) -> None:
-        builder, self.arguments = code(), arguments
-        self.block, self.records = (index, list(map(WORD, range(lane_count())))) if dealt else (WORD(0), [])
-        for lane in range(0 if dealt else lane_count()):
-            listed = builder.trunc(arguments["listed"], FLAG)
-            place = lesser(builder.add(builder.mul(index, WORD(lane_count())), WORD(lane)), arguments["last"])
-            entry = builder.add(
-                arguments["list"], builder.mul(builder.select(listed, place, WORD(0)), WORD(8))
-            )
-            self.records.append(builder.select(listed, _load(entry, WORD), place))
+
+@dataclass(frozen=True)
+class Group:
+    """What the lanes work on together: the record, or the block, that lies `turn` places after each origin."""
+
+    arguments: Arguments
+    origins: Sequence[ir.Value]
+    turn: ir.Value
+    dealt: bool
 
     def operand(self, name: str, layout: Layout = "apart", dtype: str = "f8") -> Operand:
         return Operand(self, name, layout, np.dtype(dtype))
@@ -131,47 +145,77 @@ class Operand:
 
     def __init__(self, group: Group, name: str, layout: Layout, dtype: np.dtype[Any]) -> None:
         builder, self._layout, self._dtype = code(), layout, dtype
-        address, self._field, block, self._lane, self._step = (
-            group.arguments[f"{name} {s}"] for s in _STRIDES
+        address, self._field, per_record, per_lane, self._step = (
+            group.arguments[f"{name} {stride}"] for stride in _STRIDES
         )
         if layout == "packed":
             self._step = WORD(dtype.itemsize)
-        address = builder.add(address, builder.mul(group.block, block))
-        records = group.records[:: {"shared": lane_count(), "adjacent": WIDTH}.get(layout, 1)]
-        self._starts = [builder.add(address, builder.mul(record, self._lane)) for record in records]
+        size, floating = dtype.itemsize, dtype.kind == "f"
+        self._kind = {4: ir.FloatType(), 8: DOUBLE}[size] if floating else ir.IntType(8 * size)
+        starts = [
+            builder.add(
+                builder.add(address, builder.mul(origin, per_record)), builder.mul(WORD(lane), per_lane)
+            )
+            for origin in group.origins
+            for lane in range(WIDTH if group.dealt else 1)
+        ]
+        self._starts = starts[::WIDTH] if layout == "adjacent" else starts
+        self._offset = builder.mul(group.turn, per_record)
+        if layout == "shared":
+            self._starts, self._offset = [address], WORD(0)
 
     def _addresses(self, field: int, step: ir.Value) -> list[ir.Value]:
-        offset = code().add(code().mul(WORD(field), self._field), code().mul(step, self._step))
-        return [code().add(start, offset) for start in self._starts]
+        builder = code()
+        offset = builder.add(builder.mul(WORD(field), self._field), builder.mul(step, self._step))
+        return [builder.add(start, builder.add(self._offset, offset)) for start in self._starts]
 
-    def read(self, field: int, step: ir.Value) -> Lanes:
-        size, floating = self._dtype.itemsize, self._dtype.kind == "f"
-        kind = {4: ir.FloatType(), 8: DOUBLE}[size] if floating else ir.IntType(8 * size)
-        addresses = self._addresses(field, step)
-        if self._layout == "adjacent":
-            vectors = tuple(_load(address, ir.VectorType(kind, WIDTH)) for address in addresses)
-        else:
-            vectors = _vectors(
-                [_load(address, kind) for address in addresses] * (lane_count() // len(addresses))
-            )
+    def _as_doubles(self, vectors: Iterable[ir.Value]) -> Lanes:
         convert = {"f": code().fpext, "i": code().sitofp}.get(self._dtype.kind, code().uitofp)
         return Lanes(tuple(convert(vector, DOUBLES) for vector in vectors))
 
-    def write(self, field: int, step: ir.Value, number: Real) -> None:
-        for address, scalar in zip(self._addresses(field, step), _scalars(number), strict=True):
-            code().store(scalar, code().inttoptr(address, DOUBLE.as_pointer()))
+    def read(self, field: int, step: ir.Value) -> Lanes:
+        addresses = self._addresses(field, step)
+        if self._layout == "adjacent":
+            return self._as_doubles(_load(each, ir.VectorType(self._kind, WIDTH)) for each in addresses)
+        scalars = [_load(address, self._kind) for address in addresses]
+        return self._as_doubles(_vectors(scalars * (LANES // len(addresses))))
 
-    def prefetch(self, step: ir.Value) -> None:
-        """Ask early for as much as one step reads. The processor cannot foresee reads across records."""
-        if self._layout not in ("adjacent", "packed"):
-            return
-        builder, share = code(), lane_count() * self._dtype.itemsize
-        ahead = (
-            WORD(_AHEAD)
-            if self._layout == "adjacent"
-            else builder.add(builder.mul(self._lane, WORD(lane_count())), WORD(_AHEAD))
-        )
-        address = builder.add(builder.add(self._starts[0], ahead), builder.mul(step, WORD(share)))
-        for line in range(0, share, _CACHE_LINE):
-            pointer = builder.inttoptr(builder.add(address, WORD(line)), ir.IntType(8).as_pointer())
+    def read_steps(self, field: int, steps: Sequence[ir.Value]) -> list[Lanes]:
+        """One step, or two in a row. Two that lie side by side come in half as many loads."""
+        if self._layout != "packed" or len(steps) == 1:
+            return [self.read(field, step) for step in steps]
+        twos = [_load(each, ir.VectorType(self._kind, 2)) for each in self._addresses(field, steps[0])]
+        self._prefetch(steps)
+        parts = []
+        for lane in range(0, LANES, WIDTH):
+            a, b, c, d = twos[lane : lane + WIDTH]
+            parts.append(_interleaved(_shuffled(a, c, range(4)), _shuffled(b, d, range(4))))
+        return [self._as_doubles(vectors) for vectors in zip(*parts, strict=True)]
+
+    def _prefetch(self, steps: Sequence[ir.Value]) -> None:
+        """Ask early for what is coming. The lanes take turns, since one cache line lasts for several steps."""
+        builder, gap = code(), code().sub(self._starts[1], self._starts[0])
+        for step in steps:
+            ahead = builder.add(builder.mul(builder.urem(step, WORD(LANES)), gap), WORD(_AHEAD))
+            address = builder.add(self._addresses(0, step)[0], ahead)
+            pointer = builder.inttoptr(address, ir.IntType(8).as_pointer())
             call("llvm.prefetch.p0", ir.VoidType(), pointer, _INDEX(0), _INDEX(3), _INDEX(1))
+
+    def write_steps(self, field: int, steps: Sequence[ir.Value], numbers: Sequence[Real]) -> None:
+        """The reverse of `read_steps`, for doubles. Two steps need the packed layout."""
+        if len(steps) == 1:
+            pieces = _scalars(numbers[0])
+        else:
+            mixed = starmap(_interleaved, zip(*(lanes(number).parts for number in numbers), strict=True))
+            pieces = [_shuffled(v, v, half) for two in mixed for half in ((0, 1), (2, 3)) for v in two]
+        for address, piece in zip(self._addresses(field, steps[0]), pieces, strict=True):
+            code().store(piece, code().inttoptr(address, piece.type.as_pointer()), align=8)
+
+
+def _shuffled(first: ir.Value, second: ir.Value, places: Sequence[int]) -> ir.Value:
+    return code().shuffle_vector(first, second, ir.VectorType(_INDEX, len(places))(list(places)))
+
+
+def _interleaved(first: ir.Value, second: ir.Value) -> tuple[ir.Value, ir.Value]:
+    """(a0 a1 c0 c1) and (b0 b1 d0 d1) become (a0 b0 c0 d0) and (a1 b1 c1 d1), and the other way round."""
+    return _shuffled(first, second, (0, 4, 2, 6)), _shuffled(first, second, (1, 5, 3, 7))
