@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,7 +15,7 @@ from birdsall.derive.errors import AccuracyError
 from birdsall.numeric.formulas.balls import ball_function, ball_of
 from birdsall.numeric.formulas.enclosures import is_infinite
 from birdsall.numeric.formulas.floats import bounded, float_function
-from birdsall.numeric.quadrature.line.integrand import EPSILON, Array, Estimate, doubles
+from birdsall.numeric.quadrature.line.integrand import BLOCK, EPSILON, Array, Estimate, doubles
 
 # What a formula is given for one symbol: values and their errors. Balls carry their own.
 Column = tuple[Array, Array]
@@ -25,18 +27,19 @@ _EXACT = np.zeros(())
 
 
 class _Budget:
-    left: float
+    left: float  # evaluations
+    deadline = math.inf  # in this thread's processor time
 
     def spend(self, evaluations: int) -> None:
         self.left -= evaluations
-        if self.left < 0:
+        if self.left < 0 or (self.deadline < math.inf and time.thread_time() > self.deadline):
             raise AccuracyError(
                 "an integral needs too many evaluations; it may have too many peaks. A wider tolerance may help"
             )
 
 
 class Doubles(_Budget):
-    resolution = EPSILON
+    resolution, block = EPSILON, BLOCK
     zero = np.zeros(())
 
     def __init__(self, records: int = 1) -> None:
@@ -68,6 +71,7 @@ class Doubles(_Budget):
 class Balls(_Budget):
     """Use it inside `precision(bits)`."""
 
+    block = 512  # nodes between two looks at the clock
     zero = np.array(arb(0), object)
 
     def __init__(self, bits: int, dimensions: int = 1) -> None:

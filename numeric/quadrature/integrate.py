@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -28,6 +29,9 @@ Inputs = Mapping[sp.Symbol, Any]
 DOUBLE = 53
 BITS = (DOUBLE, 160, 640, 2560)
 FINEST = 2e-14  # the rules' own weights are doubles
+# Of processor time, for each variable, in a pass of Arb that follows no finite estimate. Such a pass is usually
+# confirming a failure, and far out in a tail one value of a special function can take as long as thousands.
+HOPELESS_SECONDS = 3.0
 
 
 class DivergenceError(ModelError):
@@ -58,8 +62,8 @@ def _of_scalars(job: _Job, wanted: float, quick: bool) -> arb:
     best, diverges = arb.nan(), False
     for bits in BITS:
         try:
-            ball = _attempt(job, aim, bits)
-        except AccuracyError:  # the pass ran out of evaluations, and so would a finer one
+            ball = _attempt(job, aim, bits, hurried=bits > DOUBLE and best.is_nan())
+        except AccuracyError:  # the pass ran out of evaluations or of time, and so would a finer one
             break
         if ball is None and bits > DOUBLE:
             # Overflow can look like divergence, so doubles have no say. Where it is cheap, Arb is asked twice.
@@ -76,8 +80,8 @@ def _of_scalars(job: _Job, wanted: float, quick: bool) -> arb:
         raise DivergenceError(f"{_named(job)} diverges")
     if best.is_nan():
         raise AccuracyError(
-            f"{_named(job)} could not be resolved: its tails may be too heavy, its peaks too many, or its"
-            " formula undefined on part of the range"
+            f"{_named(job)} could not be resolved: it may diverge, have tails too heavy to follow (about |t|^-1.06"
+            " on the whole line), have too many peaks, or be undefined on part of the range"
         )
     return best
 
@@ -102,11 +106,13 @@ def _named(job: _Job) -> str:
 
 
 @lru_cache(maxsize=256)
-def _attempt(job: _Job, tolerance: float, bits: int) -> arb | None:
+def _attempt(job: _Job, tolerance: float, bits: int, hurried: bool) -> arb | None:
     """One pass: a ball, which is nan if nothing was learnt, or None if the integral seems to diverge."""
     with working(bits):
         parts = []
         for records, offset in prepared(job.node, job.inputs, tolerance, bits):
+            if hurried:
+                records.arithmetic.deadline = time.thread_time() + HOPELESS_SECONDS * len(records.plan.levels)
             found = records.integral(np.full(1, 0.9 * tolerance))
             parts.append((found.values.astype(object) + offset.values, found.errors + offset.errors))
         (value,), (error,) = log_sum(Estimate(*map(np.stack, zip(*parts, strict=True))))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -11,15 +11,7 @@ import sympy as sp
 
 from birdsall.numeric.quadrature.arithmetic import Arithmetic, Column, rounded
 from birdsall.numeric.quadrature.line.crossings import crossings
-from birdsall.numeric.quadrature.line.integrand import (
-    BLOCK,
-    EPSILON,
-    Array,
-    Estimate,
-    Line,
-    doubles,
-    is_known,
-)
+from birdsall.numeric.quadrature.line.integrand import EPSILON, Array, Estimate, Line, doubles, is_known
 from birdsall.numeric.quadrature.line.rule import integrate_line
 from birdsall.numeric.quadrature.line.sums import sum_line
 from birdsall.numeric.quadrature.plans.plan import Level, Plan
@@ -124,12 +116,14 @@ class Records:
 
         return crossings(function, self.size, self.level.logarithmic, self.arithmetic.zero)
 
-    def _blocks(self, rows: Array, positions: Array) -> list[tuple[slice, list[Column], Array]]:
-        self.arithmetic.spend(len(positions) * rows.size)
-        parts, shared = _slices(len(positions), rows.size), positions.shape[1] == 1
-        return [
-            (part, self._columns(rows[part]), positions if shared else positions[:, part]) for part in parts
-        ]
+    def _blocks(self, rows: Array, positions: Array) -> Iterator[tuple[slice, list[Column], Array]]:
+        """A few records at a time: which they are, their columns and their positions."""
+        nodes, shared = len(positions), positions.shape[1] == 1
+        width = max(1, self.arithmetic.block // max(1, nodes))
+        for start in range(0, rows.size if nodes else 0, width):
+            part = slice(start, start + width)
+            self.arithmetic.spend(nodes * rows[part].size)
+            yield part, self._columns(rows[part]), positions if shared else positions[:, part]
 
     def integrand(self, rows: Array, positions: Array) -> Estimate:
         plan, arithmetic, shape = self.plan, self.arithmetic, (len(positions), rows.size)
@@ -155,24 +149,15 @@ class Records:
 
     def _rough_integrand(self, rows: Array, positions: Array) -> Array:
         function = self.arithmetic.rough([self.plan.log_integrand, self.plan.inside], self.symbols(1))
-        blocks = []
-        for _, columns, u in self._blocks(rows, positions):
+        result = np.empty((len(positions), rows.size))
+        for part, columns, u in self._blocks(rows, positions):
             values, inside = function(*columns, (u, 0.0))
             if self.plan.inside != 1 or not np.max(values) < np.inf:
                 values = np.where((inside > 0) & (values < np.inf), values, -np.inf)
-            blocks.append(values)
-        shape = (len(positions), rows.size)
-        if len(blocks) == 1 and np.shape(blocks[0]) == shape and blocks[0].base is None:
-            return np.asarray(blocks[0])
-        result = np.empty(shape)
-        for part, values in zip(_slices(*shape), blocks, strict=True):
+            if np.shape(values) == result.shape and values.base is None:
+                return np.asarray(values)  # the only block, and an array of its own: it needs no copy
             result[:, part] = values
         return result
-
-
-def _slices(nodes: int, records: int) -> list[slice]:
-    width = max(1, BLOCK // max(1, nodes))
-    return [slice(start, start + width) for start in range(0, records if nodes else 0, width)]
 
 
 def _taken(array: Array, rows: Array) -> Array:

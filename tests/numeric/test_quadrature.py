@@ -12,6 +12,7 @@ from sympy import Abs, cos, exp, log, loggamma, oo, pi
 from birdsall import AccuracyError, ModelError
 from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp, Statistic
 from birdsall.numeric.formulas.balls import precision
+from birdsall.numeric.quadrature import integrate
 from birdsall.numeric.quadrature.integrate import log_integral
 
 t, v, w, a, b, c = sp.symbols("t v w a b c", positive=True)
@@ -291,6 +292,13 @@ def test_a_batch_marks_what_it_could_not_do():
 def test_a_tail_too_heavy_to_follow_is_refused():
     with pytest.raises(AccuracyError, match="tails"):
         log_integral(FAMILIES["heavy tails"][0], {a: 0.501})
+
+
+def test_only_a_pass_with_no_estimate_behind_it_is_cut_short(monkeypatch):
+    monkeypatch.setattr(integrate, "HOPELESS_SECONDS", -1.0)
+    with pytest.raises(AccuracyError, match="may diverge"):
+        log_integral(LogIntegral(-log(k) * sp.zeta(k), (k, 2, oo)), {})
+    require_close("gamma", (1e13, 2, 3e13))  # doubles give a rough value, and Arb the digits
 
 
 def test_a_formula_that_is_undefined_on_part_of_the_range_is_refused():
