@@ -1,19 +1,22 @@
-"""A log density at given points, which is -inf outside its domains."""
+"""Formulas at given points: a log density, which is -inf outside its domains, or any one in plain float64."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from birdsall.derive.errors import DataError
-from birdsall.derive.nodes import Indicator
+from birdsall.derive.nodes import Indicator, LogIntegral
 from birdsall.derive.records import Domains
-from birdsall.numeric.formulas.evaluate import evaluate
+from birdsall.numeric.formulas.evaluate import attempt, evaluate
+from birdsall.numeric.formulas.floats import float_function
+from birdsall.numeric.formulas.program import inputs_of
 from birdsall.numeric.quadrature.integrate import Inputs
 from birdsall.numeric.quadrature.line.integrand import Array
-from birdsall.numeric.quadrature.plans.supplied import with_supplied
+from birdsall.numeric.quadrature.plans.supplied import Supplied, with_supplied
 
 _POINT = sp.Dummy("point", real=True)  # the symbol itself claims the sign that is in question
 
@@ -51,3 +54,14 @@ def log_density_at(
         )
         logs[inside] = np.where(shut, -np.inf, evaluate(formula, inputs, tolerance))
     return logs.reshape(arrays[0].shape)
+
+
+def plain_value(expr: sp.Expr, inputs: Inputs) -> Any:
+    """A formula in float64, with no bound on its error."""
+    if expr.has(LogIntegral):
+        return attempt(expr, inputs, 1e-6)
+    for index, node in enumerate(sp.ordered(expr.atoms(Supplied)) if expr.has(Supplied) else ()):
+        name, at = sp.Symbol(f"supplied {index}"), [plain_value(part, inputs) for part in node.args]
+        expr, inputs = expr.xreplace({node: name}), {**inputs, name: node.function(*np.broadcast_arrays(*at))}
+    symbols = inputs_of(expr)
+    return float_function([expr], symbols).values(*(inputs[symbol] for symbol in symbols))[0]

@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -18,14 +17,18 @@ from birdsall.derive.nodes import Indicator, LogIntegral
 from birdsall.derive.records import Domain, Domains
 from birdsall.derive.time_limit import TimeUp, time_limit
 from birdsall.numeric.distributions.marginal import Marginal, in_order
-from birdsall.numeric.distributions.parts import SECONDS, first_marginal, integrated, outermost, parts_of
-from birdsall.numeric.distributions.sampler import sample
-from birdsall.numeric.formulas.balls import precision
-from birdsall.numeric.formulas.evaluate import enclose, evaluate
-from birdsall.numeric.quadrature.integrate import BITS, Inputs, log_integral
+from birdsall.numeric.distributions.parts import (
+    SECONDS,
+    Items,
+    Part,
+    integrated,
+    outermost,
+    parts_of,
+    weighed,
+)
+from birdsall.numeric.formulas.evaluate import evaluate
+from birdsall.numeric.quadrature.integrate import Inputs
 from birdsall.numeric.quadrature.line.integrand import Array
-
-Items = tuple[tuple[sp.Symbol, Domain], ...]
 
 
 class Law:
@@ -79,36 +82,27 @@ class Law:
         for part in parts_of(self._kernel, self.support, self.given, keep=variable):
             if variable in part.fixed:
                 places.append(evaluate(part.fixed[variable], self.inputs, 1e-15, floor=0.0))
-                masses.append(integrated(part.log, part.limits, self.given))
+                masses.append(integrated(part.log, part.limits, self.given).log_value)
             else:
-                log, _, domain = first_marginal(outermost(part, variable, self.given), self.given)
-                curves.append((log, domain))
+                curves.append(self._curve(outermost(part, variable, self.given)))
         masses += [LogIntegral(log, (variable, domain.low, domain.high)) for log, domain in curves]
-        logs = [self._absolutely(mass) for mass in masses]
-        with precision(BITS[-1]):
-            top = max((log.mid() for log in logs if log.is_finite()), default=arb.nan())
-            shares = [(log - top).exp() if log.is_finite() else arb(0) for log in logs]
-            total = sum(shares, arb(0))
-            chances, log_total = [float(share / total) for share in shares[: len(places)]], top + total.log()
-        if not log_total.rad() <= self.tolerance:
-            raise AccuracyError(
-                f"the density of {variable} could not be normalised; ask for a wider tolerance"
-            )
-        return Marginal(variable, *in_order(places, chances), curves, log_total, self.inputs, self.tolerance)
+        shares, log_total = weighed(masses, self.inputs, self.tolerance, of=variable.name)
+        atoms = in_order(places, shares[: len(places)])
+        return Marginal(variable, *atoms, curves, log_total, self.inputs, self.tolerance)
 
-    def _absolutely(self, log: sp.Expr) -> arb:
-        """A logarithm to within a fraction of the tolerance, however large it is."""
-        if isinstance(log, LogIntegral):
-            return log_integral(log, self.inputs, self.tolerance / 4)
-        rough = enclose(log, self.inputs, 1e-3)
-        return (
-            enclose(log, self.inputs, self.tolerance / 4 / (1 + abs(float(rough))))
-            if rough.is_finite()
-            else rough
-        )
+    def _curve(self, part: Part) -> tuple[sp.Expr, Domain]:
+        """The log density of the part's outermost variable, and its range."""
+        (variable, domain), *inner = part.limits.items()
+        return integrated(part.log, dict(inner), {**self.given, variable: domain}).log_value, domain
 
-    def sample(self, size: Any, generator: np.random.Generator) -> dict[sp.Symbol, Array]:
-        return sample(self._kernel, self.support, self.inputs, size, generator, self.given)
+    def sample(self, shape: tuple[int, ...], generator: np.random.Generator) -> dict[sp.Symbol, Array]:
+        from birdsall.numeric.distributions.sampling.sampler import Sampler  # it needs SciPy
+
+        if not (self.support and (count := math.prod(shape))):
+            return {symbol: np.empty(shape) for symbol in self.support}
+        sampler = Sampler(self._kernel, self.support, self.given, careful=True)
+        draws = sampler(generator.standard_normal((count, sampler.width)), self.inputs)
+        return {symbol: np.array(values).reshape(shape) for symbol, values in draws.items()}
 
 
 @lru_cache(maxsize=256)
@@ -133,6 +127,6 @@ class PointLaw:
     def marginal(self, variable: sp.Symbol) -> Marginal:
         return Marginal(variable, *in_order(self.points[variable], self.chances), (), arb(0), {}, 1e-15)
 
-    def sample(self, size: Any, generator: np.random.Generator) -> dict[sp.Symbol, Array]:
-        chosen = generator.choice(self.chances.size, size, p=self.chances)
+    def sample(self, shape: tuple[int, ...], generator: np.random.Generator) -> dict[sp.Symbol, Array]:
+        chosen = generator.choice(self.chances.size, shape, p=self.chances)
         return {symbol: values[chosen] for symbol, values in self.points.items()}

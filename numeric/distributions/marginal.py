@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -16,7 +16,7 @@ from birdsall.derive.errors import AccuracyError
 from birdsall.derive.nodes import LogIntegral
 from birdsall.derive.records import Domain
 from birdsall.numeric.distributions.density import log_density_at
-from birdsall.numeric.distributions.tables import Table, tabulate
+from birdsall.numeric.distributions.tables import Aim, Table, around, tabulate
 from birdsall.numeric.formulas.balls import precision
 from birdsall.numeric.formulas.evaluate import enclose
 from birdsall.numeric.quadrature.integrate import BITS, DivergenceError, Inputs, log_integral
@@ -27,6 +27,13 @@ MOST_CENTRINGS = 8
 _CENTRE, _EDGE = sp.Dummy("centre", real=True), sp.Dummy("edge", real=True)
 _TOTAL = sp.Dummy("total", real=True)
 _TIE = 1e-13  # a probability this close to a step of the distribution function is taken to reach it
+
+
+class _Component(NamedTuple):
+    share: float  # of the whole mass
+    table: Table
+    low: float
+    high: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,19 +118,18 @@ class Marginal:
                 centre, size = self._step(centre)
         raise AccuracyError(f"the spread of {self.variable} is too far below its mean to be resolved")
 
-    def _tables(self, least: float) -> list[tuple[float, Table, float, float]]:
-        """Each component's share of the mass, its table, and its ends."""
+    def _tables(self, least: float) -> list[_Component]:
+        """The curves, good for tails down to `least`."""
         tables = []
         for (log, domain), (low, high) in zip(self.curves, self._ends, strict=True):
             for piece, limits in components(log, ((self.variable, domain.low, domain.high),)):
                 node = LogIntegral(piece, *limits)
                 if (share := float(self._share(node, {}))) > self.tolerance * least:
-                    tables.append(
-                        (share, tabulate(node, self.inputs, self.tolerance, least), float(low), float(high))
-                    )
+                    table = tabulate(node, self.inputs, Aim(self.tolerance, least))
+                    tables.append(_Component(share, table, float(low), float(high)))
         return tables
 
-    def _shares(self, tables: Sequence[tuple[float, Table, float, float]], values: Array) -> Array:
+    def _shares(self, tables: Sequence[_Component], values: Array) -> Array:
         """The mass at or below each value, and the mass above it."""
         reached = np.searchsorted(self.places, values, "right")
         total = np.stack([sums[reached] for sums in self._sums])
@@ -137,10 +143,10 @@ class Marginal:
 
     @cached_property
     def _sums(self) -> tuple[Array, Array]:
-        return np.append(0, np.cumsum(self.chances)), np.append(np.cumsum(self.chances[::-1])[::-1], 0)
+        return around(self.chances)
 
     @cached_property
-    def _usual_tables(self) -> list[tuple[float, Table, float, float]]:
+    def _usual_tables(self) -> list[_Component]:
         return self._tables(1e-3)
 
     def cdf(self, values: Array) -> Array:

@@ -1,22 +1,32 @@
-"""A joint density taken apart: into its point masses, and into the marginal of one variable."""
+"""A joint density taken apart: into its point masses and the marginal of one variable; and the parts' weights."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+import numpy as np
 import sympy as sp
+from flint import arb
 
 from birdsall.derive.algebra.separate import separate
 from birdsall.derive.algebra.signs import is_positive, larger, smaller
-from birdsall.derive.errors import ModelError
-from birdsall.derive.integrals.integrate import log_integral
+from birdsall.derive.errors import AccuracyError, ModelError
+from birdsall.derive.integrals.integrate import Integrated, log_integral
 from birdsall.derive.integrals.pieces import Piece, at
 from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp
 from birdsall.derive.records import Domain, Domains
 from birdsall.derive.time_limit import TimeUp, time_limit
+from birdsall.numeric.formulas.balls import precision
+from birdsall.numeric.formulas.evaluate import enclose
+from birdsall.numeric.quadrature import integrate as quadrature
+from birdsall.numeric.quadrature.integrate import Inputs
+from birdsall.numeric.quadrature.line.integrand import Array
 from birdsall.numeric.quadrature.plans.supplied import Supplied
+
+Items = tuple[tuple[sp.Symbol, Domain], ...]  # domains, as the key of a cache
 
 SECONDS = 5.0  # for a closed form, after which the integral is taken numerically
 
@@ -93,22 +103,40 @@ def outermost(part: Part, variable: sp.Symbol, given: Domains) -> Part:
     return Part(log, {variable: replace(domain, low=ends[0], high=ends[1]), **limits}, part.fixed)
 
 
-def integrated(log: sp.Expr, limits: Domains, given: Domains) -> sp.Expr:
-    """ln of the integral over `limits`: closed as far as the rules go."""
-    return _integrated(log, tuple(limits.items()), tuple(given.items())) if limits else log
+def integrated(log: sp.Expr, limits: Domains, given: Domains) -> Integrated:
+    """The integral of exp(log) over `limits`: closed as far as the rules go."""
+    return (
+        _integrated(log, tuple(limits.items()), tuple(given.items()))
+        if limits
+        else Integrated(log, sp.true, ())
+    )
 
 
 @lru_cache(maxsize=256)
-def _integrated(
-    log: sp.Expr, limits: tuple[tuple[sp.Symbol, Domain], ...], given: tuple[tuple[sp.Symbol, Domain], ...]
-) -> sp.Expr:
+def _integrated(log: sp.Expr, limits: Items, given: Items) -> Integrated:
     if not log.has(Supplied):
         with suppress(TimeUp), time_limit(SECONDS):
-            return log_integral(log, dict(limits), dict(given)).log_value
-    return LogIntegral(log, *((symbol, domain.low, domain.high) for symbol, domain in limits))
+            return log_integral(log, dict(limits), dict(given))
+    ends = ((symbol, domain.low, domain.high) for symbol, domain in limits)
+    return Integrated(LogIntegral(log, *ends), sp.true, ())
 
 
-def first_marginal(part: Part, given: Domains) -> tuple[sp.Expr, sp.Symbol, Domain]:
-    """The log density of the part's outermost variable, the variable, and its range."""
-    (variable, domain), *inner = part.limits.items()
-    return integrated(part.log, dict(inner), {**given, variable: domain}), variable, domain
+def weighed(log_masses: Sequence[sp.Expr], inputs: Inputs, tolerance: float, of: str) -> tuple[Array, arb]:
+    """Each part's share of the whole mass, and ln of the whole."""
+    logs = [_absolutely(mass, inputs, tolerance / 4) for mass in log_masses]
+    with precision(quadrature.BITS[-1]):
+        top = max((log.mid() for log in logs if log.is_finite()), default=arb.nan())
+        masses = [(log - top).exp() if log.is_finite() else arb(0) for log in logs]
+        total = sum(masses, arb(0))
+        shares, log_total = np.array([float(mass / total) for mass in masses]), top + total.log()
+    if not log_total.rad() <= tolerance:
+        raise AccuracyError(f"the density of {of} could not be normalised; ask for a wider tolerance")
+    return shares, log_total
+
+
+def _absolutely(log: sp.Expr, inputs: Inputs, tolerance: float) -> arb:
+    """A logarithm to within the tolerance, however large it is."""
+    if isinstance(log, LogIntegral):
+        return quadrature.log_integral(log, inputs, tolerance)
+    rough = enclose(log, inputs, 1e-3)
+    return enclose(log, inputs, tolerance / (1 + abs(float(rough)))) if rough.is_finite() else rough

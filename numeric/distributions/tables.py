@@ -1,7 +1,9 @@
-"""The outermost variable of an integral, tabulated: the share of the mass below a value, and random draws."""
+"""The outermost variable of an integral, tabulated: the share of the mass below a value, and the inverse."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,128 +12,224 @@ from numpy.polynomial import chebyshev
 from birdsall.derive.errors import AccuracyError
 from birdsall.derive.nodes import LogIntegral
 from birdsall.numeric.quadrature.integrate import BITS, DOUBLE, Inputs, prepared, working
-from birdsall.numeric.quadrature.line.integrand import Array, Estimate, doubles, is_known, largest
-from birdsall.numeric.quadrature.line.panels import DEGREE, by_panels
-from birdsall.numeric.quadrature.line.rule import first_look, seeds
+from birdsall.numeric.quadrature.line.integrand import (
+    Array,
+    Estimate,
+    Line,
+    doubles,
+    is_known,
+    largest,
+    ranks,
+)
+from birdsall.numeric.quadrature.line.panels import DEGREE, Panels, by_panels
+from birdsall.numeric.quadrature.line.rule import seeds_of
 from birdsall.numeric.quadrature.line.sums import LONGEST, SHORT, narrowed
-from birdsall.numeric.quadrature.line.survey import masses, survey
+from birdsall.numeric.quadrature.line.survey import depths, survey
 from birdsall.numeric.quadrature.nested import Records
 
-CELLS = 64  # in a panel, for draws. The density is taken as linear in each
+CELLS = 64  # in a panel, for quantiles. The density is taken as linear in each
 _EDGES = np.linspace(-1, 1, CELLS + 1)
 _TO_DENSITY = chebyshev.chebvander(_EDGES, DEGREE).T
 _TO_MASS = np.diff(chebyshev.chebval(_EDGES, chebyshev.chebint(np.eye(DEGREE + 1))), axis=1)
 
 
-def _choose(owners: Array, weights: Array, wanted: Array, generator: np.random.Generator) -> Array:
-    """For each wanted owner, the index of one of its weights, at random. `owners` is sorted."""
-    shares = np.nan_to_num(weights / np.bincount(owners, weights)[owners], posinf=0.0)
-    reached = np.concatenate([[0.0], np.cumsum(shares)])
-    firsts, lasts = (np.searchsorted(owners, np.arange(owners[-1] + 2), side) for side in ("left", "right"))
-    targets = reached[firsts[wanted]] + generator.random(wanted.size)
-    return np.asarray(
-        np.clip(np.searchsorted(reached, targets, "right") - 1, firsts[wanted], lasts[wanted] - 1)
-    )
+@dataclass(frozen=True)
+class Aim:
+    """The relative tolerance, which holds for tails down to `least`: one number, or one for each record."""
+
+    tolerance: float
+    least: Array | float
+    bits: int = DOUBLE
 
 
-class Curve:
-    """A continuous variable, as the panels that integrate its density. Mass below `least` may be left out."""
+def located(ends: Array, chances: Array) -> Array:
+    """Row by row, the first of the running totals `ends` to reach each chance of the whole."""
+    wanted, last = chances * ends[:, -1:], ends.shape[1] - 1
+    if len(ends) == 1:
+        return np.asarray(np.searchsorted(ends[0, :-1], wanted))
+    cells = np.zeros(wanted.shape, np.intp)
+    for bit in reversed(range(last.bit_length())):
+        short = np.take_along_axis(ends, np.minimum(cells + ((1 << bit) - 1), last), 1) < wanted
+        cells += short << bit
+    return np.asarray(np.minimum(cells, last))
 
-    def __init__(self, records: Records, bits: int, tolerance: float, least: float) -> None:
-        self.records, self.bits = records, bits
-        line = records.line(np.full(records.size, tolerance / 2))
-        rows, allowed = np.arange(records.size), np.full(records.size, tolerance * least)
-        found, self.sides, panels = by_panels(line, rows, seeds(line, first_look(line)[0]), allowed)
-        self.errors = np.where(doubles(found.values) > -np.inf, found.errors, np.inf)
-        order = np.argsort(panels.sides, kind="stable")
-        self.panels = type(panels)(*(part[order] for part in panels))
+
+def around(masses: Array) -> tuple[Array, Array]:
+    """At each edge of the cells, the mass before it and the mass after it. Each is accurate when small."""
+    return np.append(0, np.cumsum(masses)), np.append(np.cumsum(masses[::-1])[::-1], 0)
+
+
+class Table(ABC):
+    """Each record's range, cut into pieces that are in order of record and then of position."""
+
+    errors: Array  # of each record's distribution function
+    _owners: Array  # of the pieces
+    _log_total: Array
+
+    def __init__(self, records: Records, offset: Estimate, aim: Aim) -> None:
+        self._records, self._bits = records, aim.bits
+        line = records.line(np.full(records.size, aim.tolerance / 2))
+        self._cut(line, np.full(records.size, aim.tolerance * aim.least))
+        self.log_mass = Estimate(doubles(self._log_total + offset.values), self.errors + offset.errors)
+
+    @abstractmethod
+    def _cut(self, line: Line, allowed: Array) -> None: ...
+
+    @abstractmethod
+    def shares(self, values: Array) -> tuple[Array, Array]:
+        """The share of the mass at or below each value, and above it. There must be one record."""
+
+    @abstractmethod
+    def quantile(self, chances: Array) -> Array:
+        """For a row of chances for each record. A record with an infinite error gives nonsense."""
+
+    @abstractmethod
+    def _cell_masses(self) -> Array:
+        """(pieces, cells in each)"""
+
+    @cached_property
+    def _running_totals(self) -> Array:
+        masses, places = self._cell_masses(), ranks(self._owners)
+        padded = np.zeros((self._records.size, places.max() + 1, masses.shape[1]))
+        padded[self._owners, places] = masses
+        masses = padded.reshape(len(padded), -1)
+        # Added to a total near 1, the many small cells of an upper tail would each be rounded away.
+        before, onwards = np.cumsum(masses, axis=1), np.cumsum(masses[:, ::-1], axis=1)[:, ::-1]
+        return np.where(before < onwards, before, onwards[:, :1] - (onwards - masses))
+
+    def _located(self, chances: Array, cells_in_piece: int) -> tuple[Array, Array, Array]:
+        """The piece and the cell in which each chance is reached, and the share of the cell that it takes."""
+        ends = self._running_totals
+        cells = located(ends, chances)
+        before = np.where(cells > 0, np.take_along_axis(ends, cells - 1, 1), 0)
+        shares = (chances * ends[:, -1:] - before) / (np.take_along_axis(ends, cells, 1) - before)
+        pieces, cells = np.divmod(cells, cells_in_piece)
+        pieces += np.searchsorted(self._owners, np.arange(len(ends)))[:, None]
+        return np.minimum(pieces, self._owners.size - 1), cells, np.clip(np.nan_to_num(shares), 0, 1)
+
+
+class Curve(Table):
+    """A continuous variable, as the panels that integrate its density."""
+
+    def _cut(self, line: Line, allowed: Array) -> None:
+        found, self._sides, (which, lows, highs, series) = by_panels(
+            line, np.arange(line.size), seeds_of(line), allowed
+        )
+        self._log_total, self.errors = (
+            found.values,
+            np.where(doubles(found.values) > -np.inf, found.errors, np.inf),
+        )
+        # On the left of an anchor t runs backwards, so those panels are turned round.
+        signs = np.sign(self._sides.widths[which])
+        lows, highs = np.where(signs > 0, [lows, highs], [highs, lows])
+        series = series * np.where(np.arange(DEGREE + 1) % 2, signs[:, None], 1)
+        order = np.lexsort((signs * lows, which))
+        self._panels = Panels(which[order], lows[order], highs[order], series[order])
+        self._owners = self._sides.owners[self._panels.sides]
 
     @cached_property
     def _integrals(self) -> Array:
-        return np.asarray(chebyshev.chebint(self.panels.coefficients.T, lbnd=-1))
+        return np.asarray(chebyshev.chebint(self._panels.coefficients.T, lbnd=-1))
 
     def shares(self, values: Array) -> tuple[Array, Array]:
-        """The first record's share of mass at or below each value, and above it. Each is accurate when small."""
-        which, lows, highs, _ = self.panels
-        records, widths = self.records, self.sides.widths[which]
-        with working(self.bits):
+        (which, lows, highs, _), sides, records = self._panels, self._sides, self._records
+        with working(self._bits):
             (u,) = records.inner(np.zeros(1, int), values[:, None]).computed([records.level.position])
-            t = np.arcsinh(doubles(u[:, None] - self.sides.starts[which]) / widths)
-        whole, places = self._integrals.sum(axis=0), 2 * (t - lows) / (highs - lows) - 1
-        nearer = chebyshev.chebval(np.clip(places, -1, 1), self._integrals, tensor=False)
-        nearer = np.where(places <= -1, 0.0, np.where(places >= 1, whole, nearer))
-        below, above = np.where(widths > 0, [nearer, whole - nearer], [whole - nearer, nearer]).sum(axis=2)
-        return below / whole.sum(), above / whole.sum()
+            panel = np.searchsorted(sides.positions(which, lows)[1:], u, "right")
+            t = np.arcsinh(doubles(u - sides.starts[which[panel]]) / sides.widths[which[panel]])
+        places = np.clip(2 * (t - lows[panel]) / (highs - lows)[panel] - 1, -1, 1)
+        masses = self._integrals.sum(axis=0)
+        within = chebyshev.chebval(places, self._integrals.take(panel, axis=1), tensor=False)
+        within = np.where(places == -1, 0.0, np.where(places == 1, masses[panel], within))
+        before, after = around(masses)
+        return (before[panel] + within) / before[-1], (after[panel + 1] + (masses[panel] - within)) / before[
+            -1
+        ]
 
-    def draw(self, owners: Array, generator: np.random.Generator) -> Array:
-        which, lows, highs, coefficients = self.panels
-        weights = np.maximum(coefficients @ _TO_MASS, 0)
-        chosen = _choose(np.repeat(self.sides.owners[which], CELLS), weights.ravel(), owners, generator)
-        panel, cell = np.divmod(chosen, CELLS)
-        density, share = np.maximum(coefficients @ _TO_DENSITY, 1e-150), generator.random(owners.size)
-        left, right = density[panel, cell], density[panel, cell + 1]
-        within = share * (left + right) / (left + np.sqrt(left * left * (1 - share) + right * right * share))
-        t = lows[panel] + (highs - lows)[panel] * (cell + within) / CELLS
-        with working(self.bits):
-            u = self.sides.positions(which[panel], t)
-            return doubles(self.records.inner(owners, u[None]).computed([self.records.level.value])[0])
-
-
-class Steps:
-    """A whole variable, as runs of neighbouring values. A run is longer than 1 only where the terms are level."""
-
-    def __init__(self, records: Records, bits: int, tolerance: float, least: float) -> None:
-        line = records.line(np.full(records.size, tolerance / 2))
-        ends = records.computed(records.level.ends)
-        lows, highs = map(doubles, ends if records.level.smooth else narrowed(line, *ends))
-        short = highs - lows < (SHORT if records.level.smooth else LONGEST)
-        owners, edges = np.tile(np.flatnonzero(short), 2), np.append(lows[short], highs[short] + 1)
-        pieces = max((highs - lows)[short].max(initial=0) + 1, 1 << (14 if records.size < 8 else 9))
-        self.errors = np.zeros(records.size)
-        if records.level.smooth and (rows := np.flatnonzero(~short)).size:
-            sides, rungs, _ = survey(line, rows, seeds(line, first_look(line)[0])[rows])
-            logs, holders = masses(sides, rungs).values, sides.owners[rungs.sides]
-            live = doubles(logs - largest(logs, holders, line.size)[holders]) > np.log(tolerance * least) - 12
-            self.errors[holders[live & (rungs.t == sides.ends[rungs.sides]) & sides.is_tail[rungs.sides]]] = (
-                np.inf
-            )
-            near = np.convolve(live, [1, 1, 1], "same") > 0
-            places = np.floor(doubles(sides.positions(rungs.sides[near], rungs.t[near])))
-            owners = np.concatenate([owners, *[holders[near]] * 3])
-            edges = np.concatenate([edges, places - 1, places, places + 2])
-        order = np.lexsort((edges := np.clip(edges, lows[owners], highs[owners] + 1), owners))
-        self.owners, self.starts, self.lengths = _runs(owners[order], edges[order], pieces)
-        found = line.bounded(self.owners, (self.starts + (self.lengths - 1) / 2)[None] + line.zero)
-        self._weigh(Estimate(found.values[0], found.errors[0]), records.size)
-
-    def _weigh(self, found: Estimate, size: int) -> None:
-        known = is_known(found)
-        logs = np.where(known, found.values, -np.inf)
-        self.weights = self.lengths * np.exp(doubles(logs - largest(logs, self.owners, size)[self.owners]))
-        doubts = np.where(known, np.where(self.weights > 0, self.weights * found.errors, 0), np.inf)
-        self.errors += np.bincount(self.owners, doubts, size) / np.bincount(self.owners, self.weights, size)
-
-    def shares(self, values: Array) -> tuple[Array, Array]:
-        """The share of mass at or below each value, and above it. There must be one record."""
-        run = np.clip(np.searchsorted(self.starts, values, "right") - 1, 0, None)
-        within = np.clip((np.floor(values) + 1 - self.starts[run]) / self.lengths[run], 0, 1)
-        before, after = self._sums
-        below, above = before[run] + within * self.weights[run], after[run] + (1 - within) * self.weights[run]
-        return below / before[-1], above / before[-1]
+    def _cell_masses(self) -> Array:
+        return np.asarray(np.maximum(self._panels.coefficients @ _TO_MASS, 0))
 
     @cached_property
-    def _sums(self) -> tuple[Array, Array]:
-        return np.append(0, np.cumsum(self.weights)), np.append(np.cumsum(self.weights[:0:-1])[::-1], 0)
+    def _densities(self) -> Array:
+        return np.asarray(np.maximum(self._panels.coefficients @ _TO_DENSITY, 1e-150))
 
-    def draw(self, owners: Array, generator: np.random.Generator) -> Array:
-        run = _choose(self.owners, self.weights, owners, generator)
-        return np.asarray(self.starts[run] + np.floor(self.lengths[run] * generator.random(owners.size)))
+    def quantile(self, chances: Array) -> Array:
+        (which, lows, highs, _), records = self._panels, self._records
+        panel, cell, share = self._located(chances, CELLS)
+        left, right = self._densities[panel, cell], self._densities[panel, cell + 1]
+        within = share * (left + right) / (left + np.sqrt(left * left * (1 - share) + right * right * share))
+        t = lows[panel] + (highs - lows)[panel] * (cell + within) / CELLS
+        with working(self._bits):
+            u = self._sides.positions(which[panel], t).T
+            (values,) = records.inner(np.arange(records.size), u).computed([records.level.value])
+        return doubles(values).reshape(u.shape).T
 
 
-def _runs(owners: Array, edges: Array, pieces: float) -> tuple[Array, Array, Array]:
+class Steps(Table):
+    """A whole variable, as runs of neighbouring values. A run is longer than 1 only where the terms are level."""
+
+    def _cut(self, line: Line, allowed: Array) -> None:
+        level, self.errors = self._records.level, np.zeros(line.size)
+        ends = self._records.computed(level.ends)
+        lows, highs = map(doubles, ends if level.smooth else narrowed(line, *ends))
+        short = highs - lows < (SHORT if level.smooth else LONGEST)
+        owners, edges = np.tile(np.flatnonzero(short), 2), np.append(lows[short], highs[short] + 1)
+        if level.smooth and not short.all():
+            more_owners, more_edges = self._surveyed(line, np.flatnonzero(~short), allowed)
+            owners, edges = np.append(owners, more_owners), np.append(edges, more_edges)
+        edges = np.clip(edges, lows[owners], highs[owners] + 1)
+        order = np.lexsort((edges, owners))
+        most = max((highs - lows)[short].max(initial=0) + 1, 1 << (14 if line.size < 8 else 9))
+        self._owners, self._starts, self._lengths = _runs(owners[order], edges[order], most)
+        self._weigh(line)
+
+    def _surveyed(self, line: Line, rows: Array, allowed: Array) -> tuple[Array, Array]:
+        """Owners and edges, at the rungs that have mass. A tail with mass at its last rung is lost."""
+        sides, rungs, _ = survey(line, rows, seeds_of(line)[rows])
+        owners = sides.owners[rungs.sides]
+        live = depths(sides, rungs, line.size) < 12 - np.log(allowed)[owners]
+        self.errors[owners[live & (rungs.t == sides.ends[rungs.sides]) & sides.is_tail[rungs.sides]]] = np.inf
+        near = np.convolve(live, [1, 1, 1], "same") > 0
+        places = np.floor(doubles(sides.positions(rungs.sides[near], rungs.t[near])))
+        return np.tile(owners[near], 3), np.concatenate([places - 1, places, places + 2])
+
+    def _weigh(self, line: Line) -> None:
+        owners, middles = self._owners, self._starts + (self._lengths - 1) / 2
+        found = Estimate(*(part[0] for part in line.bounded(owners, middles[None] + line.zero)))
+        known = is_known(found)
+        logs = np.where(known, found.values, -np.inf)
+        tops = largest(logs, owners, line.size)
+        self._masses = self._lengths * np.exp(doubles(logs - tops[owners]))
+        doubts = np.where(known, np.where(self._masses > 0, self._masses * found.errors, 0), np.inf)
+        totals = np.bincount(owners, self._masses, line.size)
+        self.errors += np.bincount(owners, doubts, line.size) / totals
+        self._log_total = tops + np.log(totals)
+
+    @cached_property
+    def _around(self) -> tuple[Array, Array]:
+        return around(self._masses)
+
+    def shares(self, values: Array) -> tuple[Array, Array]:
+        run = np.searchsorted(self._starts[1:], values, "right")
+        within = np.clip((np.floor(values) + 1 - self._starts[run]) / self._lengths[run], 0, 1)
+        (before, after), masses = self._around, self._masses[run]
+        return (before[run] + within * masses) / before[-1], (
+            after[run + 1] + (1 - within) * masses
+        ) / before[-1]
+
+    def _cell_masses(self) -> Array:
+        return np.asarray(self._masses[:, None])
+
+    def quantile(self, chances: Array) -> Array:
+        run, _, share = self._located(chances, 1)
+        lengths = self._lengths[run]
+        return np.asarray(self._starts[run] + np.minimum(np.floor(lengths * share), lengths - 1))
+
+
+def _runs(owners: Array, edges: Array, most: float) -> tuple[Array, Array, Array]:
     """The gaps between each owner's edges, each cut into at most that many runs: owners, starts and lengths."""
     gaps = np.where(owners[1:] == owners[:-1], np.diff(edges), 0)
-    counts = np.minimum(gaps, pieces).astype(int)
+    counts = np.minimum(gaps, most).astype(int)
     gap = np.repeat(np.arange(gaps.size), counts)
     rank = np.arange(gap.size) - (np.cumsum(counts) - counts)[gap]
     starts, ends = (np.floor(gaps[gap] / counts[gap] * step) for step in (rank, rank + 1))
@@ -139,21 +237,18 @@ def _runs(owners: Array, edges: Array, pieces: float) -> tuple[Array, Array, Arr
     return owners[gap], edges[gap] + starts, ends - starts
 
 
-Table = Curve | Steps
-
-
-def attempt(
-    node: LogIntegral, inputs: Inputs, tolerance: float, least: float = 1.0, bits: int = DOUBLE
-) -> Table:
+def attempt(node: LogIntegral, inputs: Inputs, aim: Aim) -> Table:
     """One pass, whose `errors` tell how it went. The integrand must not be a mixture; arrays must be flat."""
-    with working(bits):
-        ((records, _),) = prepared(node, inputs, tolerance, bits, kept=1)
-        return (Steps if records.level.ends else Curve)(records, bits, tolerance, least)
+    with working(aim.bits):
+        ((records, offset),) = prepared(node, inputs, aim.tolerance, aim.bits, kept=1)
+        return Steps(records, offset, aim) if records.level.ends else Curve(records, offset, aim)
 
 
-def tabulate(node: LogIntegral, inputs: Inputs, tolerance: float, least: float = 1.0) -> Table:
+def tabulate(node: LogIntegral, inputs: Inputs, aim: Aim) -> Table:
     """The table for scalar inputs, at whatever precision it needs."""
     for bits in BITS[:-1]:
-        if (table := attempt(node, inputs, tolerance, least, bits)).errors[0] <= tolerance:
+        if (table := attempt(node, inputs, replace(aim, bits=bits))).errors[0] <= aim.tolerance:
             return table
-    raise AccuracyError(f"the density of {node.limits[0][0]} could not be tabulated to within {tolerance:g}")
+    raise AccuracyError(
+        f"the density of {node.limits[0][0]} could not be tabulated to within {aim.tolerance:g}"
+    )

@@ -20,7 +20,7 @@ from birdsall.numeric.formulas.balls import ball_of, precision
 from birdsall.numeric.formulas.floats import bounded
 from birdsall.numeric.formulas.program import inputs_of
 from birdsall.numeric.quadrature.arithmetic import Arithmetic, Balls, Column, Doubles
-from birdsall.numeric.quadrature.line.integrand import EPSILON, Array, Estimate, doubles, log_sum
+from birdsall.numeric.quadrature.line.integrand import EPSILON, Array, Estimate, doubles, log_sum, stacked
 from birdsall.numeric.quadrature.nested import Records
 from birdsall.numeric.quadrature.plans.plan import Plan, plans_of
 
@@ -114,8 +114,8 @@ def _attempt(job: _Job, tolerance: float, bits: int, hurried: bool) -> arb | Non
             if hurried:
                 records.arithmetic.deadline = time.thread_time() + HOPELESS_SECONDS * len(records.plan.levels)
             found = records.integral(np.full(1, 0.9 * tolerance))
-            parts.append((found.values.astype(object) + offset.values, found.errors + offset.errors))
-        (value,), (error,) = log_sum(Estimate(*map(np.stack, zip(*parts, strict=True))))
+            parts.append(Estimate(found.values.astype(object) + offset.values, found.errors + offset.errors))
+        (value,), (error,) = log_sum(stacked(parts))
         if error < math.inf:
             return arb(value) + arb(0, error) if error else arb(value)
         return None if float(value) == math.inf else arb.nan()
@@ -199,12 +199,8 @@ def _of_arrays(node: LogIntegral, inputs: Inputs, tolerance: Array) -> tuple[Arr
         for records, offset in prepared(node, flattened(inputs, tolerance.shape), allowed.min(), DOUBLE):
             found = records.integral(allowed)
             parts.append(Estimate(found.values + offset.values, found.errors + offset.errors))
-        values, errors = (
-            parts[0] if len(parts) == 1 else log_sum(Estimate(*map(np.stack, zip(*parts, strict=True))))
-        )
-        errors = np.where(
-            values < np.inf, errors + 2 * EPSILON * np.abs(np.nan_to_num(values, neginf=0)), np.inf
-        )
-    return np.where(errors < np.inf, doubles(values), np.nan).reshape(tolerance.shape), errors.reshape(
-        tolerance.shape
-    )
+        values, errors = parts[0] if len(parts) == 1 else log_sum(stacked(parts))
+        rounding = 2 * EPSILON * np.abs(np.nan_to_num(values, neginf=0))
+        errors = np.where(values < np.inf, errors + rounding, np.inf)
+    values = np.where(errors < np.inf, doubles(values), np.nan)
+    return values.reshape(tolerance.shape), errors.reshape(tolerance.shape)

@@ -1,1 +1,1 @@
-"""Records drawn from a model, and the tails of ln l estimated from them."""
+"""Records are drawn (`records`), given their ln l (`scores`), and counted against thresholds (`estimates`)."""

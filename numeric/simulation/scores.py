@@ -12,12 +12,12 @@ import sympy as sp
 from birdsall.derive.errors import AccuracyError, DataError, ModelError
 from birdsall.derive.nodes import LogIntegral
 from birdsall.derive.records import Ratio
+from birdsall.numeric.distributions.density import plain_value
 from birdsall.numeric.formulas.evaluate import attempt
 from birdsall.numeric.primary.columns import RowError
-from birdsall.numeric.simulation.quantiles import Array
-from birdsall.numeric.simulation.source import Source
-from birdsall.numeric.simulation.ties import TIE
-from birdsall.numeric.simulation.transport import plain_value
+from birdsall.numeric.quadrature.line.integrand import Array
+from birdsall.numeric.simulation.levels import TIE
+from birdsall.numeric.simulation.records.source import Source
 
 Columns = Mapping[str, Array]
 

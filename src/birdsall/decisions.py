@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from birdsall.derive.errors import DataError, ModelError
-from birdsall.numeric.simulation.ties import side_of
+from birdsall.numeric.simulation.levels import side_of
 
 if TYPE_CHECKING:
     from birdsall.derive.detection.equivalence import Equivalence

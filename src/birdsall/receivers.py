@@ -16,12 +16,13 @@ from birdsall.decisions import Threshold
 from birdsall.derive.errors import AccuracyError, DataError, ModelError
 from birdsall.derive.nodes import Indicator, renamed
 from birdsall.derive.shapes.complex_numbers import joined, whole_name
+from birdsall.numeric.distributions.density import plain_value
+from birdsall.numeric.distributions.sampling.sampler import Sampler
+from birdsall.numeric.distributions.stationary import Point, crossings
 from birdsall.numeric.formulas.balls import precision
 from birdsall.numeric.formulas.evaluate import enclose, evaluate
 from birdsall.numeric.quadrature.plans.supplied import Supplied
-from birdsall.numeric.simulation.crossing import Point, crossings
-from birdsall.numeric.simulation.scene import values_by_model
-from birdsall.numeric.simulation.transport import Transport, plain_value
+from birdsall.numeric.simulation.records.scene import values_by_model
 
 if TYPE_CHECKING:
     from birdsall.detector import Detector
@@ -139,7 +140,7 @@ class Adaptive(_Receiver):
     def __init__(self, detector: Detector) -> None:
         super().__init__(detector)
         self._require_formulas("Fig. 3")
-        self._empty, self._posteriors = self.record, {}
+        self._empty, self._samplers = self.record, {}
         for label, side in _sides(self.record).items():
             spec, formulas = side.model.spec, side.formulas
             if spec.prior_key == "improper_prior":
@@ -151,8 +152,8 @@ class Adaptive(_Receiver):
                 )
             after = {s.after: spec.hyper[s.before] for s in formulas.update if s.before in spec.hyper}
             given = {**spec.constants, **after}
-            self._posteriors[label] = Transport(formulas.log_posterior, formulas.support, given, True)
-        self._sums = dict.fromkeys(self._posteriors, arb(0))
+            self._samplers[label] = Sampler(formulas.log_posterior, formulas.support, given, normalised=True)
+        self._sums = dict.fromkeys(self._samplers, arb(0))
         self.reference: dict[str, dict[str, Any]] = {}
         self.increment = self.log_lr = 0.0
 
@@ -205,14 +206,13 @@ class Adaptive(_Receiver):
 
     def _candidates(self, label: str, after: Posterior) -> dict[sp.Symbol, Any]:
         """The density falls where it was before and rises where it is after, so these straddle a root."""
-        transport, formulas, drawn = self._posteriors[label], after.formulas, []
-        normals = _SPREADS[:, None] * np.random.default_rng(0).standard_normal(
-            (len(_SPREADS), transport.width)
-        )
+        sampler, formulas, drawn = self._samplers[label], after.formulas, []
+        normals = np.random.default_rng(0).standard_normal((len(_SPREADS), sampler.width))
+        normals *= _SPREADS[:, None]
         for inputs in (_sides(self.record)[label].inputs, after.inputs):
             update = {step.after: evaluate(formulas.inline(step.after), inputs) for step in formulas.update}
-            drawn.append(transport(normals, {s: float(value) for s, value in (inputs | update).items()}))
-        return {symbol: np.concatenate([each[symbol] for each in drawn]) for symbol in transport.variables}
+            drawn.append(sampler(normals, {s: float(value) for s, value in (inputs | update).items()}))
+        return {symbol: np.concatenate([each[symbol] for each in drawn]) for symbol in sampler.variables}
 
 
 class ThreePart(_Receiver):

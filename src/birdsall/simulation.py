@@ -16,11 +16,12 @@ from birdsall.derive.errors import AccuracyError, ModelError
 from birdsall.derive.shapes.complex_numbers import joined
 from birdsall.detector import Detector, require_detector
 from birdsall.display import pretty, roc_text
-from birdsall.numeric.simulation.sample import Estimate, Level
-from birdsall.numeric.simulation.scene import Scene, require_whole
+from birdsall.numeric.simulation.estimates.sample import Estimate
+from birdsall.numeric.simulation.estimates.splitting import RAREST
+from birdsall.numeric.simulation.estimates.tails import WIDEST, WIDEST_WEIGHTED, Tails
+from birdsall.numeric.simulation.levels import Level, Target
+from birdsall.numeric.simulation.records.scene import Scene, require_whole
 from birdsall.numeric.simulation.scores import Scores
-from birdsall.numeric.simulation.splitting import RAREST, Target
-from birdsall.numeric.simulation.tails import WIDEST, WIDEST_WEIGHTED, Tails
 
 if TYPE_CHECKING:
     from birdsall.model import Model

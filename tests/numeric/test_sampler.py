@@ -8,13 +8,19 @@ from sympy import Abs, cos, exp, log, loggamma, oo, pi
 
 from birdsall.derive.nodes import LogSumExp
 from birdsall.derive.records import Domain
-from birdsall.numeric.distributions.sampler import sample
+from birdsall.numeric.distributions.law import Law
+from birdsall.numeric.distributions.sampling.sampler import Sampler
 
 t, v, a = sp.symbols("t v a", positive=True)
 x = sp.Symbol("x", real=True)
 k = sp.Symbol("k", integer=True, nonnegative=True)
 DRAWS = 20_000
 LIMIT = 2.2 / DRAWS**0.5  # Kolmogorov's statistic passes it once in 8000 trials
+
+
+def sample(log_density, domains, inputs, size, seed):
+    given = dict.fromkeys(inputs, between(0, oo))
+    return Law(log_density, domains, given, inputs).sample((size,), np.random.default_rng(seed))
 
 
 def between(low, high, whole=False):
@@ -57,13 +63,15 @@ WHOLE = {
 
 
 @pytest.mark.parametrize("name", [*CONTINUOUS, *WHOLE])
-@pytest.mark.parametrize("batch", [False, True])
-def test_draws_follow_the_density(name, batch):
+@pytest.mark.parametrize("conditional", [False, True])
+def test_draws_follow_the_density(name, conditional):
     log_density, variable, domain, reference = (CONTINUOUS | WHOLE)[name]
-    value = np.array([[40.0], [2.5]]) if batch else 2.5
-    draws = sample(log_density, {variable: domain}, {a: value}, (2, DRAWS), 7, {a: between(0, oo)})[variable][
-        1
-    ]
+    if conditional:  # as when `a` has itself been drawn
+        sampler = Sampler(log_density, {variable: domain}, {a: between(0, oo)}, careful=True)
+        normals = np.random.default_rng(7).standard_normal((2, DRAWS, 1))
+        draws = sampler(normals, {a: np.array([[40.0], [2.5]])})[variable][1]
+    else:
+        draws = sample(log_density, {variable: domain}, {a: 2.5}, DRAWS, 7)[variable]
     places = reference.ppf(np.linspace(0.02, 0.98, 25))
     assert np.abs((draws[:, None] <= places).mean(axis=0) - reference.cdf(places)).max() < LIMIT
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from birdsall.numeric.quadrature.line.integrand import Array, doubles
+from birdsall.numeric.quadrature.line.integrand import Array, by_owner, doubles
 
 _STEPS = np.linspace(-1, 1, 513)
 
@@ -21,7 +21,4 @@ def crossings(function: Callable[[Array, Array], Array], size: int, logarithmic:
         gaps = gaps / 2
         stays = np.sign(doubles(function(owners, (lows + gaps)[None])[0])) * before > 0
         lows = np.where(stays, lows + gaps, lows)
-    ranks = np.arange(owners.size) - np.searchsorted(owners, owners)
-    found = np.full((ranks.max(initial=-1) + 1, size), np.nan, zero.dtype)
-    found[ranks, owners] = lows
-    return found
+    return by_owner(lows, owners, size)

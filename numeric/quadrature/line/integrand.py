@@ -6,7 +6,7 @@ only add offsets to them and take differences, so one piece of code serves both.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -80,6 +80,23 @@ def largest(values: Array, owners: Array, size: int) -> Array:
     tops = np.full(size, -np.inf, values.dtype)
     np.maximum.at(tops, owners, values)
     return tops
+
+
+def ranks(owners: Array) -> Array:
+    """Each item's place among those of its owner. `owners` is sorted."""
+    return np.arange(owners.size) - np.searchsorted(owners, owners)
+
+
+def by_owner(positions: Array, owners: Array, size: int) -> Array:
+    """Positions as marks, (m, size), with nan to fill. `owners` is sorted."""
+    places = ranks(owners)
+    marks = np.full((places.max(initial=-1) + 1, size), np.nan, positions.dtype)
+    marks[places, owners] = positions
+    return marks
+
+
+def stacked(parts: Iterable[Estimate]) -> Estimate:
+    return Estimate(*map(np.stack, zip(*parts, strict=True)))
 
 
 def log_sum(parts: Estimate) -> Estimate:

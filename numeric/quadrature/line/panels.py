@@ -44,10 +44,10 @@ def by_panels(line: Line, rows: Array, seeds: Array, tolerance: Array) -> tuple[
     """The integrals of the given records, and the pieces of their integrands."""
     sides, rungs, unsurveyed = survey(line, rows, seeds)
     owners, logs = sides.owners[rungs.sides], masses(sides, rungs)
-    tops = largest(logs.values, owners, line.size)
+    tops = largest(logs, owners, line.size)
     found = doubles(tops) > -np.inf
     tops = np.where(found, tops, 0.0)
-    relative = doubles(logs.values - tops[owners])
+    relative = doubles(logs - tops[owners])
     ceilings = np.where(relative > -np.inf, relative + rungs.errors, -np.inf)
     floors = np.log(np.minimum(tolerance, 1e-3)) - 12
     live = ceilings > floors[owners]

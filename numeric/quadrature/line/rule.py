@@ -11,20 +11,19 @@ from birdsall.numeric.quadrature.line.peaks import Peaks, highest_peak
 
 
 def integrate_line(line: Line, tolerance: Array) -> Estimate:
-    peaks, alone, at_marks = first_look(line)
+    peaks, alone, at_marks = _first_look(line)
     result = Estimate(np.full(line.size, np.nan, peaks.heights.dtype), np.full(line.size, np.inf))
     waiting = np.ones(line.size, bool)
     if line.plain:
         rows, found = bell(line, peaks, alone, at_marks, tolerance)
         result.values[rows], result.errors[rows], waiting[rows] = *found, False
     if (rows := np.flatnonzero(waiting)).size:
-        result.values[rows], result.errors[rows] = by_panels(line, rows, seeds(line, peaks)[rows], tolerance)[
-            0
-        ]
+        found, _, _ = by_panels(line, rows, _seeds(line, peaks)[rows], tolerance)
+        result.values[rows], result.errors[rows] = found
     return result
 
 
-def first_look(line: Line) -> tuple[Peaks, Array, Array]:
+def _first_look(line: Line) -> tuple[Peaks, Array, Array]:
     """The highest peak, whether it seems to be alone, and g at the marks: at a kink, on its higher side."""
     rows = np.arange(line.size)
     present = np.abs(doubles(line.marks)) < line.far / 2
@@ -37,6 +36,10 @@ def first_look(line: Line) -> tuple[Peaks, Array, Array]:
     return *highest_peak(line, marks, at_marks), at_marks
 
 
-def seeds(line: Line, peaks: Peaks) -> Array:
+def seeds_of(line: Line) -> Array:
+    return _seeds(line, _first_look(line)[0])
+
+
+def _seeds(line: Line, peaks: Peaks) -> Array:
     """Where to start a survey: at the highest place found, unless there is none or it is against a wall."""
     return np.where((doubles(peaks.heights) > -np.inf) & (peaks.widths != 0), peaks.positions, line.zero)

@@ -10,9 +10,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from birdsall.numeric.quadrature.line.integrand import Array, Estimate, Line, doubles, largest, log_sum
-from birdsall.numeric.quadrature.line.rule import first_look, integrate_line, seeds
-from birdsall.numeric.quadrature.line.survey import FAINT, masses, survey
+from birdsall.numeric.quadrature.line.integrand import (
+    Array,
+    Estimate,
+    Line,
+    by_owner,
+    doubles,
+    largest,
+    log_sum,
+)
+from birdsall.numeric.quadrature.line.rule import integrate_line, seeds_of
+from birdsall.numeric.quadrature.line.survey import FAINT, depths, survey
 
 SHORT, LONGEST = 1 << 10, 1 << 20  # terms that are added directly: always, and if they are not smooth
 RADIUS, SOFTNESS, REACH = 20.0, 2.0, 40  # a window falls from 1 to 0 at RADIUS, as a normal tail does
@@ -46,16 +54,15 @@ def narrowed(line: Line, lows: Array, highs: Array) -> tuple[Array, Array]:
         bounded=lambda which, positions: line.bounded(which, floor(positions)),
         plain=False,
     )
-    sides, rungs, _ = survey(steps, rows, seeds(steps, first_look(steps)[0])[rows])
-    owners, logs = sides.owners[rungs.sides], masses(sides, rungs).values
-    live = doubles(logs - largest(logs, owners, line.size)[owners]) > -FAINT
+    sides, rungs, _ = survey(steps, rows, seeds_of(steps)[rows])
+    owners, live = sides.owners[rungs.sides], depths(sides, rungs, line.size) < FAINT
     places = doubles(sides.positions(rungs.sides[live], rungs.t[live]))
     least, most = -largest(-places, owners[live], line.size), largest(places, owners[live], line.size)
     margins, found = most - least + REACH, least <= most
-    lows = np.where(found & (least - margins > doubles(lows)), np.floor(least - margins) + line.zero, lows)
-    return lows, np.where(
-        found & (most + margins < doubles(highs)), np.floor(most + margins) + line.zero, highs
-    )
+    least, most = np.floor(least - margins), np.floor(most + margins)
+    lows = np.where(found & (least > doubles(lows)), least + line.zero, lows)
+    highs = np.where(found & (most < doubles(highs)), most + line.zero, highs)
+    return lows, highs
 
 
 def floor(numbers: Array) -> Array:
@@ -104,10 +111,7 @@ def _by_windows(line: Line, tolerance: Array) -> Estimate:
 
 def _centres(line: Line) -> Array:
     """The marks, which include the ends, and the narrow peaks: (m, size), with nan to fill."""
-    sides, _, _ = survey(line, np.arange(line.size), seeds(line, first_look(line)[0]))
+    sides, _, _ = survey(line, np.arange(line.size), seeds_of(line))
     narrow = np.abs(sides.widths).reshape(-1, 2).min(axis=1) < NARROW
-    owners, anchors = sides.owners[::2][narrow], sides.starts[::2][narrow]
-    ranks = np.arange(owners.size) - np.searchsorted(owners, owners)
-    peaks = np.full((ranks.max(initial=-1) + 1, line.size), np.nan, anchors.dtype)
-    peaks[ranks, owners] = anchors
+    peaks = by_owner(sides.starts[::2][narrow], sides.owners[::2][narrow], line.size)
     return np.concatenate([line.marks[~line.guesses], peaks])

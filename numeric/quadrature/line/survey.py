@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from birdsall.numeric.quadrature.line.integrand import Array, Estimate, Line, doubles, is_known, largest
+from birdsall.numeric.quadrature.line.integrand import Array, Line, doubles, is_known, largest
 from birdsall.numeric.quadrature.line.peaks import FALLEN, RESOLVED, climb
 
 PANEL = 1.4  # in t
@@ -123,10 +123,10 @@ def _ladders(line: Line, sides: Sides) -> Rungs:
         np.maximum.at(tops, owners, heights.max(axis=0))
         last = count - 1 - known[::-1].argmax(axis=0)
         latest[active] = np.where(known.any(axis=0), heights[last, np.arange(active.size)], latest[active])
-        depths = doubles(tops[owners] - latest[active])
+        drops = doubles(tops[owners] - latest[active])
         falling = ~(doubles(heights[-1] - heights[-2]) > 0)
         beyond = line.plain | (t[-1] > sides.hurries[active] - 17)
-        spent = falling & np.where(known[-1], (depths > FALLEN + t[-1]) & beyond, depths > FAINT + t[-1])
+        spent = falling & np.where(known[-1], (drops > FALLEN + t[-1]) & beyond, drops > FAINT + t[-1])
         unseen[active] = np.where(known.any(axis=0), 0, unseen[active] + stride * count)
         spent |= sides.is_tail[active] & (unseen[active] > MOST_UNSEEN)
         active, first = active[~spent & (t[-1] < sides.ends[active])], first + stride * count
@@ -159,6 +159,12 @@ def _hidden_peaks(line: Line, sides: Sides, rungs: Rungs) -> tuple[Array, Array]
     return owners[middles][kept], peaks.positions[kept]
 
 
-def masses(sides: Sides, rungs: Rungs) -> Estimate:
+def masses(sides: Sides, rungs: Rungs) -> Array:
     """ln of the integrand in t, at the rungs."""
-    return Estimate(rungs.heights + sides.log_jacobian(rungs.sides, rungs.t), rungs.errors)
+    return np.asarray(rungs.heights + sides.log_jacobian(rungs.sides, rungs.t))
+
+
+def depths(sides: Sides, rungs: Rungs, size: int) -> Array:
+    """How far each of the `masses` lies below its owner's largest."""
+    owners, logs = sides.owners[rungs.sides], masses(sides, rungs)
+    return doubles(largest(logs, owners, size)[owners] - logs)

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from birdsall.numeric.simulation.quantiles import Array
-from birdsall.numeric.simulation.sample import Sample
+from birdsall.numeric.quadrature.line.integrand import Array
+from birdsall.numeric.simulation.estimates.sample import Sample
 from birdsall.numeric.simulation.scores import Scores
 
 FEWEST_ROWS = 50  # a shorter record gives too rough an estimate of its own variance

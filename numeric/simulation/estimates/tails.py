@@ -9,10 +9,11 @@ from functools import partial
 
 import numpy as np
 
-from birdsall.numeric.simulation.sample import Estimate, Level, Sample
+from birdsall.numeric.simulation.estimates.sample import Estimate, Sample
+from birdsall.numeric.simulation.estimates.splitting import RAREST, Ladder, climb, split
+from birdsall.numeric.simulation.estimates.tilting import FEWEST_ROWS, Tilt
+from birdsall.numeric.simulation.levels import Level, Target
 from birdsall.numeric.simulation.scores import Scores
-from birdsall.numeric.simulation.splitting import RAREST, Ladder, Target, climb, split
-from birdsall.numeric.simulation.tilting import FEWEST_ROWS, Tilt
 
 # Relative standard errors. Unequal weights hide their own spread below an effective size of about 100.
 WIDEST, WIDEST_WEIGHTED = 0.25, 0.1

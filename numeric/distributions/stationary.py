@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 from scipy.optimize import brentq
 
-from birdsall.numeric.simulation.quantiles import Array
+from birdsall.numeric.quadrature.line.integrand import Array
 
 Point = dict[sp.Symbol, float]
 

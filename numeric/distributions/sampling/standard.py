@@ -8,10 +8,17 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import sympy as sp
 from scipy import special
 
-Array = NDArray[Any]
+from birdsall.derive.errors import ModelError
+from birdsall.derive.integrals.match import Match
+from birdsall.derive.nodes import Indicator
+from birdsall.derive.printing import text
+from birdsall.numeric.distributions.density import plain_value
+from birdsall.numeric.formulas.evaluate import evaluate
+from birdsall.numeric.quadrature.integrate import Inputs
+from birdsall.numeric.quadrature.line.integrand import Array
 
 FARTHEST = 8.0  # deviates are clipped here, where the normal distribution function is still below 1
 _CELLS = 1 << 13
@@ -71,3 +78,20 @@ QUANTILES: Mapping[str, Callable[..., Any]] = {
     "binomial": lambda z, m, high: _counts("binom", z, high, special.expit(m)),
     "negative binomial": lambda z, b, r: _counts("nbinom", z, r, -np.expm1(-b)),
 }
+
+
+def value_of(expr: sp.Expr, inputs: Inputs, careful: bool) -> Any:
+    if expr.is_Number:
+        return np.float64(expr)
+    return np.float64(evaluate(expr, inputs, 1e-12, floor=1e-300)) if careful else plain_value(expr, inputs)
+
+
+def by_rule(match: Match, z: Array, inputs: Inputs, careful: bool) -> Any:
+    """The quantiles of the matched law, taken back through any changes of variable."""
+    if careful and not all(np.all(evaluate(Indicator(item), inputs)) for item in match.conditions):
+        needs = ", ".join(map(text, match.conditions))
+        raise ModelError(f"a density has no finite mass here: it needs {needs}")
+    named = {**match.parameters, **match.constants}
+    parameters = {key.name: value_of(sp.S(value), inputs, careful) for key, value in named.items()}
+    standard = QUANTILES[match.rule.name](z, **parameters)
+    return plain_value(match.problem.original, {**inputs, match.problem.variable: standard})

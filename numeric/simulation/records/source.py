@@ -3,28 +3,19 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property, lru_cache
-
-import sympy as sp
+from functools import cached_property
 
 from birdsall.derive.algebra.logs import split_log
 from birdsall.derive.errors import ModelError
-from birdsall.derive.records import Domain
 from birdsall.derive.shapes.complex_numbers import whole_name
+from birdsall.numeric.distributions.sampling.sampler import PointSampler, Sampler
 from birdsall.numeric.formulas.evaluate import evaluate
-from birdsall.numeric.simulation.entries import Hypothesis
-from birdsall.numeric.simulation.quantiles import Array
-from birdsall.numeric.simulation.transport import Inputs, PointTransport, Transport
-
-Pairs = tuple[tuple[sp.Symbol, Domain], ...]
+from birdsall.numeric.quadrature.integrate import Inputs
+from birdsall.numeric.quadrature.line.integrand import Array
+from birdsall.numeric.simulation.records.entries import Hypothesis
 
 # Work is counted in draws by rule, so that a seed gives the same answer on a machine of any speed.
 _RECORD, _LISTING, _TABLE = 10, 25, 3000
-
-
-@lru_cache(maxsize=64)
-def _law(log_density: sp.Expr, variables: Pairs, given: Pairs, normalised: bool) -> Transport:
-    return Transport(log_density, dict(variables), dict(given), normalised)
 
 
 class Source:
@@ -34,13 +25,14 @@ class Source:
         self._hypothesis, self.rows = hypothesis, rows
         spec = self.spec = hypothesis.spec
         self.inputs = hypothesis.inputs
-        given = tuple(spec.domains.items())
-        self._row = _law(split_log(spec.density, spec.domains), tuple(spec.observed.items()), given, True)
+        self._row = Sampler(
+            split_log(spec.density, spec.domains), spec.observed, spec.domains, normalised=True
+        )
         self._prior = self._prior_law(points)
         self.leading = self._prior.width if self._prior else 0  # deviates that come before those of the rows
         self.width = self.leading + self._row.width * rows
 
-    def _prior_law(self, points: Inputs | None) -> Transport | PointTransport | None:
+    def _prior_law(self, points: Inputs | None) -> Sampler | PointSampler | None:
         spec = self.spec
         free = {symbol: domain for symbol, domain in spec.unknown.items() if symbol not in self.inputs}
         if not free:
@@ -54,11 +46,11 @@ class Source:
                 raise ModelError(
                     f"{spec.name}: its prior is a list of points, so fix all the unknowns or none"
                 )
-            return PointTransport(self._hypothesis.log_prior, points)
+            return PointSampler(self._hypothesis.log_prior, points)
         if whole and spec.prior_key == "improper_prior":
             advice = "fix the true values of the unknowns that the two models share"
             raise ModelError(f"{spec.name}: an improper prior cannot be drawn from; {advice}")
-        law = _law(self._hypothesis.log_prior, tuple(free.items()), tuple(spec.domains.items()), whole)
+        law = Sampler(self._hypothesis.log_prior, free, spec.domains, normalised=whole)
         if not whole and not math.isfinite(max(evaluate(c.log_mass, self.inputs, 1e-6) for c in law.chains)):
             names = ", ".join(dict.fromkeys(whole_name(symbol.name) for symbol in free))
             raise ModelError(
@@ -81,7 +73,7 @@ class Source:
         drawn = self.spec.domains.keys() - self.inputs.keys()
         for law in filter(None, (self._prior, self._row)):
             for draw in law.tabulated:
-                used = (draw.log_kernel.free_symbols | draw.domain.free_symbols) - {draw.variable}
+                used = set(draw.parameters)
                 by_row = not used.isdisjoint(self.spec.columns)
                 tables = (self.rows if by_row else 1) if used & drawn else 0
                 cost += tables * (_LISTING if draw.domain.integer else _TABLE)

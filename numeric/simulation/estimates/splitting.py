@@ -12,12 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from birdsall.numeric.simulation.quantiles import Array
-from birdsall.numeric.simulation.sample import Level, Sample
+from birdsall.numeric.quadrature.line.integrand import Array
+from birdsall.numeric.simulation.estimates.sample import Sample
+from birdsall.numeric.simulation.levels import Level, Target, side_of
 from birdsall.numeric.simulation.scores import Scores
-from birdsall.numeric.simulation.ties import side_of
-
-Target = float | Level  # a rate whose threshold is wanted, or a threshold whose rate is
 
 RAREST = 1e-12  # the tables of quantiles, and the clipping of deviates, are good to about 1e-15
 _SHARE = 0.25  # of the pilot that passes each level

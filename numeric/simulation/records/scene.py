@@ -16,11 +16,11 @@ from birdsall.derive.records import Derivation, Spec
 from birdsall.derive.shapes.complex_numbers import whole_name
 from birdsall.derive.shapes.values import with_arrays
 from birdsall.derive.statistics import count_statistic
+from birdsall.numeric.quadrature.line.integrand import Array
 from birdsall.numeric.shapes.primary import primary_for
 from birdsall.numeric.shapes.rows import read_rows, sizes_shown
-from birdsall.numeric.simulation.entries import written_out
-from birdsall.numeric.simulation.quantiles import Array
-from birdsall.numeric.simulation.source import Source
+from birdsall.numeric.simulation.records.entries import written_out
+from birdsall.numeric.simulation.records.source import Source
 
 Values = dict[sp.Symbol, Any]
 

@@ -7,20 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv
 
-from birdsall.numeric.simulation.quantiles import Array
-from birdsall.numeric.simulation.ties import side_of
-
-
-class Level(NamedTuple):
-    """A threshold on ln l, and the share of a tie that passes it."""
-
-    log_beta: float
-    split: float
+from birdsall.numeric.quadrature.line.integrand import Array
+from birdsall.numeric.simulation.levels import Level, side_of
 
 
 @dataclass(frozen=True)

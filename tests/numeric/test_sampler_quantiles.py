@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from birdsall.derive.algebra.logs import split_log
 from birdsall.derive.errors import AccuracyError
 from birdsall.derive.language.model import read_spec
-from birdsall.numeric.simulation.quantiles import QUANTILES
-from birdsall.numeric.simulation.sample import Level, Sample
-from birdsall.numeric.simulation.transport import Transport
+from birdsall.numeric.distributions.sampling.sampler import Sampler
+from birdsall.numeric.distributions.sampling.standard import QUANTILES
 
 DEVIATES = np.linspace(-5.9, 5.9, 41)
 LINE, POSITIVE = "(-oo, oo)", "(0, oo)"
@@ -18,7 +17,7 @@ SCALES = np.array([[0.7], [3.0]])  # of c, one for each record
 
 def law_of(density, **observed):
     spec = read_spec({"density": density, "observed": observed, "known": {"c": POSITIVE}})
-    law = Transport(split_log(spec.density, spec.domains), spec.observed, spec.domains, normalised=True)
+    law = Sampler(split_log(spec.density, spec.domains), spec.observed, spec.domains, normalised=True)
     return law, next(iter(spec.known))
 
 
@@ -97,7 +96,7 @@ def test_a_mixture_keeps_its_spike_and_its_point_mass():
             "unknown": {"x": LINE},
         }
     )
-    law = Transport(split_log(spec.prior, spec.domains), spec.unknown, {})
+    law = Sampler(split_log(spec.prior, spec.domains), spec.unknown, {})
     [x] = law(np.random.default_rng(0).normal(size=(20_000, law.width)), {}).values()
     shares = np.mean(x == 1), np.mean(np.abs(x - 5) < 1e-6), np.mean(x < 0)
     assert shares == pytest.approx([0.2, 0.3, 0.25], abs=0.01)
@@ -111,14 +110,30 @@ def test_a_power_tail_of_whole_numbers_is_reached():
     assert 2 / ((x + 1) * (x + 2)) == pytest.approx(stats.norm.sf(deviates), rel=3e-3, abs=0)
 
 
-def test_a_table_that_misses_mass_is_refused():
+def test_a_tail_with_no_mean_is_reached():
     law, _ = law_of("1/(zeta(3/2)*x**(3/2))", x="1..oo")
-    with pytest.raises(AccuracyError, match="mass 1"):
-        law(np.zeros((1, 1)), {})
+    deviates = np.array([3.5, 5.5])
+    [x] = law(deviates[:, None], {}).values()
+    assert special.zeta(1.5, x + 1) / special.zeta(1.5) == pytest.approx(
+        stats.norm.sf(deviates), rel=3e-3, abs=0
+    )
 
 
-@pytest.mark.parametrize("hits", [0, 1, 7, 400, 1000])
-def test_with_equal_weights_the_interval_is_nearly_clopper_and_pearsons(hits):
-    sample = Sample("plain", 1000, 1.0 * (np.arange(1000) < hits), np.ones(1000), np.arange(1000))
-    exact = stats.binomtest(hits, 1000).proportion_ci(0.95)
-    assert sample.estimate(Level(0.5, 1)).interval(0.95) == pytest.approx(tuple(exact), rel=0.01, abs=0)
+@pytest.mark.parametrize("scales", [2.0, SCALES])
+def test_a_table_that_misses_mass_is_refused(scales):
+    law, c = law_of("exp(-Abs(x)/c)/(3*c)", x=LINE)
+    with pytest.raises(AccuracyError, match=r"x cannot be drawn at c = .* mass 1"):
+        law(np.zeros((2, 1, 1)), {c: scales})
+
+
+def test_a_kept_table_is_deepened_for_a_later_tail():
+    law, c = law_of(*TABLES["a kink"][:1], x=LINE)
+    for deviate in (0.1, 7.0):
+        [x] = law(np.full((1, 1), -deviate), {c: 2.0}).values()
+        assert stats.laplace(3, 2).cdf(x) == pytest.approx(stats.norm.sf(deviate), rel=3e-3, abs=0)
+
+
+def test_each_record_has_its_own_mixture():
+    law, c = law_of("(exp(-Abs(x)) + c*exp(-Abs(x - 100*c)))/(2 + 2*c)", x=LINE)
+    [x] = law(np.random.default_rng(0).normal(size=(2, 5000, law.width)), {c: SCALES}).values()
+    assert (np.abs(x - 100 * SCALES) < 30).mean(axis=1) == pytest.approx([0.7 / 1.7, 3 / 4], abs=0.025)

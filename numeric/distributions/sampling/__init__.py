@@ -1,0 +1,1 @@
+"""Draws from any density, as functions of standard normal deviates."""

@@ -1,0 +1,1 @@
+"""From scored records to the chance of passing a threshold, however rare."""
