@@ -63,7 +63,7 @@ class Doubts:
             total = total + error
         else:
             self._each = float(error)
-        self._total.set(total if self._grows else fma(abs(term), self._share, total))
+        self._total.set(total if self._grows else fma(abs(lanes(term)), self._share, total))
 
     def after(self, steps: Real, size: Real) -> Lanes:
         """The bound for so many terms, of a sum of this size."""
