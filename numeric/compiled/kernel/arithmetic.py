@@ -33,6 +33,7 @@ _FUNCTIONS: dict[str, Callable[[Number, int], elementary.Estimate]] = {
 _ARITHMETIC = {"add", "sub", "neg", "mul", "times", "div", "sqrt", "abs", "min", "max", "select"}
 _WHOLE = {"less", "atmost", "equal", "not", "and", "or", "sign", "floor"}  # one double holds their results
 _COMPOSED = {"pow", "tanh"}
+_KNOWN = {"input", "constant", *_FUNCTIONS, *_ARITHMETIC, *_WHOLE, *_COMPOSED}
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,7 @@ class Bounded:
 
 
 def can_run(program: Program) -> bool:
-    known = {"input", "constant", *_FUNCTIONS, *_ARITHMETIC, *_WHOLE, *_COMPOSED}
-    return all(step.op in known for step in program.instructions)
+    return all(step.op in _KNOWN for step in program.instructions)
 
 
 def run(program: Program, inputs: Sequence[Bounded], bits: int) -> list[Bounded]:

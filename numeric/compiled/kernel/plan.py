@@ -50,7 +50,7 @@ class Term:
     carried: tuple[int, ...]  # those that are columns, whose NaN or infinity would reach the total
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # made once by `terms_of`, and hashed at every call
 class Terms:
     row: Staged  # from a row: 1 if its columns suit one another, then the operands
     each: tuple[Term, ...]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -18,14 +18,14 @@ from birdsall.numeric.primary.state import as_words
 _BITS = 640
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # made once by `staged`, and hashed at every call
 class Staged:
     """`program` takes the varying inputs, then the constants that `constants` computes from `fixed`."""
 
     program: Program
     exact: tuple[bool, ...]  # for each constant: is it one of the model's values, and so a double?
-    fixed: tuple[sp.Symbol, ...] = field(compare=False)
-    ahead: BallFunction = field(compare=False)
+    fixed: tuple[sp.Symbol, ...]
+    ahead: BallFunction
 
     def constants(self, known: Mapping[sp.Symbol, Any]) -> list[float]:
         """The high word, the low word and the error of each constant, end to end."""

@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 
 from birdsall.numeric.compiled.simd.lanes import WORD
 
-# Writes a kernel's body, given (builder, address of its arguments, first group, end group).
+# Writes a kernel's body, given (builder, address of its arguments, first tile, end tile).
 Body = Callable[[ir.IRBuilder, ir.Value, ir.Value, ir.Value], ir.Value]
 Kernel = Callable[[Any, int, int], int]
 
