@@ -49,9 +49,25 @@ class Domain:
             sides.append((sp.Le if self.has_high else sp.Lt)(value, self.high, evaluate=False))
         return sp.And(*sides)
 
+    def holds(self, value: sp.Expr) -> Boolean:
+        """`contains`, with each comparison that SymPy can settle replaced by true or false."""
+        sides = sp.And.make_args(self.contains(value))
+        return sp.And(*(side.func(*side.args) for side in sides if side != sp.true))
+
+    def listed(self, most: int) -> list[sp.Expr] | None:
+        """The values of an integer range, if it has a fixed number of them and that is at most `most`."""
+        if not self.integer:
+            return None
+        size = self.high - self.low + 1
+        return [self.low + step for step in range(size)] if size.is_Integer and size <= most else None
+
     def xreplace(self, rule: Mapping[sp.Expr, sp.Expr]) -> Domain:
         return replace(self, low=sp.S(self.low.xreplace(rule)), high=sp.S(self.high.xreplace(rule)))
 
+
+REAL = Domain(-sp.oo, sp.oo)
+POSITIVE = Domain(sp.S.Zero, sp.oo)
+NONNEGATIVE = Domain(sp.S.Zero, sp.oo, has_low=True)
 
 # In each such mapping a symbol comes after those that its ends mention.
 Domains = Mapping[sp.Symbol, Domain]
@@ -88,6 +104,15 @@ class Spec:
         return {**self.known, **self.hyper, **self.covariates, **self.unknown, **self.observed}
 
     @property
+    def exact_values(self) -> dict[sp.Symbol, sp.Rational]:
+        """The values of the scalar constants, as the rationals that those doubles are."""
+        return {symbol: sp.Rational(value) for symbol, value in self.values.items() if symbol.is_commutative}
+
+    def hyper_after(self, after: Mapping[sp.Symbol, sp.Symbol]) -> Domains:
+        """The domains of the hyperparameters, under their names after the data."""
+        return {after[old]: domain.xreplace(after) for old, domain in self.hyper.items() if old in after}
+
+    @property
     def digest(self) -> str:
         """SHA-256 of the model's keys, whatever their order or the file's layout and name."""
         keys = {key: value for key, value in self.source.items() if key not in ("name", "description")}
@@ -116,6 +141,10 @@ class Factorisation:
     ends: tuple[tuple[sp.Expr, Statistic], ...]
     rows: Domains  # what a valid row is; no end here mentions an unknown
 
+    @property
+    def count(self) -> Statistic:
+        return self.statistics[0]
+
 
 @dataclass(frozen=True)
 class Update:
@@ -127,6 +156,7 @@ class Update:
 
 
 def inlined(formula: sp.Basic, update: tuple[Update, ...]) -> Any:
+    """The formula with each `after` name replaced by its value."""
     for step in reversed(update):
         # Building a loggamma takes Abs of its argument, which on a long one may never return.
         rule = {step.after: step.value}
@@ -150,6 +180,11 @@ class Formulas:
     support: Domains  # of the posterior
     log_predictive: sp.Expr  # of one more row, which appears as the column symbols
     proper_when: Boolean = sp.true  # if this fails, the evidence diverges (improper priors only)
+
+    @property
+    def after(self) -> dict[sp.Symbol, sp.Symbol]:
+        """Each hyperparameter's name after the data."""
+        return {step.before: step.after for step in self.update}
 
     def inline(self, formula: sp.Basic) -> Any:
         """The formula with the `after` names written out, ready to evaluate."""

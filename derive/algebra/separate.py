@@ -41,6 +41,19 @@ def joined(terms: Terms) -> sp.Expr:
     return sp.Add(*(inner(key, value) for key, value in terms.items()))
 
 
+def one_term(expr: sp.Expr, variable: sp.Symbol, domains: Domains) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
+    """(function, slope, rest), if the expression is slope * function + rest with the variable in one function."""
+    terms = separate(expr, [variable], domains)
+    rest = terms.pop(sp.S.One, sp.S.Zero)
+    return (*terms.popitem(), rest) if len(terms) == 1 else None
+
+
+def as_line(expr: sp.Expr, variable: sp.Symbol, domains: Domains) -> tuple[sp.Expr, sp.Expr] | None:
+    """(slope, rest), if the expression is slope * variable + rest."""
+    term = one_term(expr, variable, domains)
+    return term[1:] if term is not None and term[0] == variable else None
+
+
 class _Separator:
     def __init__(self, variables: frozenset[sp.Symbol], domains: Domains) -> None:
         self.variables, self.domains = variables, domains

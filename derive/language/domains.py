@@ -7,8 +7,8 @@ from dataclasses import replace
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from birdsall.derive.algebra.separate import separate
-from birdsall.derive.algebra.signs import decide, is_nonnegative, is_positive, larger, smaller, strict_sign
+from birdsall.derive.algebra.invert import bound_on
+from birdsall.derive.algebra.signs import decide, larger, smaller
 from birdsall.derive.errors import ModelError
 from birdsall.derive.language.formula import parse_formula
 from birdsall.derive.records import Domain, Domains
@@ -56,32 +56,6 @@ def _split_at_comma(text: str) -> list[str]:
         else:
             parts[-1] += char
     return parts
-
-
-def bound_on(symbol: sp.Symbol, gap: sp.Expr, domains: Domains) -> tuple[bool, sp.Expr] | None:
-    """Solve gap > 0 for the symbol: (True, b) means symbol > b, and (False, b) means symbol < b."""
-    terms = separate(gap, [symbol], domains)
-    rest = terms.pop(sp.S.One, sp.S.Zero)
-    if len(terms) != 1:
-        return None
-    ((function, slope),) = terms.items()
-    if not (sign := strict_sign(slope, domains)):
-        return None
-    rising = sign > 0
-    level = sp.expand_mul(-rest / slope)
-    base, power = function.as_base_exp()
-    if function == symbol:
-        return rising, level
-    if function == sp.log(symbol):
-        return rising, sp.exp(level)
-    if function == sp.exp(symbol) and is_positive(level, domains):
-        return rising, sp.log(level)
-    monotone = base == symbol and symbol.is_nonnegative and (power.is_positive or power.is_negative)
-    if monotone and is_nonnegative(level, domains):
-        return rising == bool(power.is_positive), level ** (1 / power)
-    if monotone and rising and power.is_positive:  # a negative level is no bound
-        return True, sp.Max(level, 0) ** (1 / power)
-    return None
 
 
 def narrowed(formula: sp.Expr, variables: Domains, domains: Domains) -> tuple[sp.Expr, Domains]:

@@ -1,6 +1,7 @@
 """Eq. 14: add the statistics to the prior's coefficients, and solve for the user's own hyperparameters."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
@@ -8,10 +9,10 @@ from birdsall.derive.algebra.basis import reduced, relations
 from birdsall.derive.algebra.logs import split_log
 from birdsall.derive.algebra.points import sample_points, value_at
 from birdsall.derive.algebra.separate import Terms, separate
-from birdsall.derive.algebra.signs import is_positive
-from birdsall.derive.algebra.solve import Equation, solve_some
+from birdsall.derive.algebra.signs import strict_sign
+from birdsall.derive.algebra.solve import Equation, Goal, solve_some
 from birdsall.derive.algebra.zero import is_zero, normal_form
-from birdsall.derive.nodes import Indicator
+from birdsall.derive.nodes import Indicator, Statistic
 from birdsall.derive.records import Domain, Domains, Factorisation, Spec, Update
 from birdsall.derive.shapes.nodes import has_arrays
 from birdsall.derive.stages.support import Blocked, bound_by, parts_of
@@ -31,7 +32,7 @@ def coefficients(spec: Spec, factorisation: Factorisation) -> Coefficients:
     assert spec.prior is not None
     log_prior = split_log(spec.prior, spec.domains)
     prior = separate(log_prior, spec.unknown, spec.domains)
-    count, columns = factorisation.statistics[0], {**spec.known, **factorisation.rows}
+    count, columns = factorisation.count, {**spec.known, **factorisation.rows}
     data = {phi: total(t, factorisation.rows, count, columns) for phi, t in factorisation.terms}
     if prior.keys() - data.keys() - {sp.S.One}:
         functions = [phi for phi in (*data, *prior) if not phi.has(Indicator, sp.DiracDelta)]
@@ -41,93 +42,48 @@ def coefficients(spec: Spec, factorisation: Factorisation) -> Coefficients:
 
 def close(spec: Spec, factorisation: Factorisation, basis: Coefficients) -> tuple[Update, ...]:
     """The update of every hyperparameter, or Blocked with a term that the prior's form cannot absorb."""
-    after = after_names(spec.hyper, factorisation.statistics[0], spec.domains)
-    domains = {**spec.domains, **{after[h]: domain.xreplace(after) for h, domain in spec.hyper.items()}}
+    system = _system(spec, factorisation, basis)
+    try:
+        update = _solved(system)
+    except Blocked:
+        # Equations that must be solved together, with roots, stay small only if their right sides are names.
+        is_scalar = all(symbol.is_commutative for symbol in system.domains)
+        if not (is_scalar and 2 < len(system.equations) <= len(spec.hyper)):
+            raise
+        update = _solved(_with_named_sides(system))
+    return _arranged(update, spec.hyper)
+
+
+@dataclass(frozen=True)
+class _System:
+    """Eq. 14, term by term: the coefficient at the new hyperparameters is the old one plus the statistic."""
+
+    spec: Spec
+    statistics: tuple[Statistic, ...]
+    equations: Mapping[sp.Expr, Equation]  # by the term to blame if one cannot be met
+    after: Mapping[sp.Symbol, sp.Symbol]
+    fixed: Collection[sp.Symbol]  # the hyperparameters that cannot move
+    meanings: Mapping[sp.Symbol, sp.Expr] = field(default_factory=dict)  # of any names on the right sides
+
+    @property
+    def domains(self) -> Domains:
+        return {**self.spec.domains, **self.spec.hyper_after(self.after)}
+
+
+def _system(spec: Spec, factorisation: Factorisation, basis: Coefficients) -> _System:
+    after = after_names(spec.hyper, factorisation.count, spec.domains)
     equations: dict[sp.Expr, Equation] = {}
-    for phi in {**basis.data, **basis.prior}.keys() - {sp.S.One}:
+    for phi in sorted({*basis.data, *basis.prior} - {sp.S.One}, key=sp.default_sort_key):
         before, gain = basis.prior.get(phi, sp.S.Zero), basis.data.get(phi, sp.S.Zero)
         equations[phi] = (before.xreplace(after), before + gain)
-    equations = {phi: equations[phi] for phi in sorted(equations, key=sp.default_sort_key)}
     for phi in basis.data:
         if not equations[phi][0].has(*after.values()):
             raise Blocked(phi, "the data multiply it, but no hyperparameter of the prior does")
     ends, moved = _end_equations(spec, factorisation, after)
     # A hyperparameter inside a function of the unknowns, or in an end that stays put, cannot move.
-    held = set().union(
-        *(phi.free_symbols for phi in equations), *(d.free_symbols for d in spec.unknown.values())
-    )
-    fixed = {after[h]: h for h in spec.hyper if h in held - moved}
-    system = {other: (side, other) for side, other in ends} | equations
-    try:
-        update = _solved(system, {}, fixed, after, domains, spec, factorisation)
-    except Blocked:
-        # Equations that must be solved together, with roots, stay small only if their right sides are names.
-        if not 2 < len(system) <= len(after) or not all(symbol.is_commutative for symbol in domains):
-            raise
-        names = {right: _name_for(right, domains) for _, right in system.values()}
-        named = {phi: (left, names[right]) for phi, (left, right) in system.items()}
-        meanings = {name: right for right, name in names.items()}
-        update = _solved(named, meanings, fixed, after, domains, spec, factorisation)
-    return _arranged(update, spec.hyper)
-
-
-def _name_for(expr: sp.Expr, domains: Domains) -> sp.Symbol:
-    signs = {"positive": is_positive(expr, domains) or None, "negative": is_positive(-expr, domains) or None}
-    return sp.Dummy(real=True, **signs)
-
-
-def _solved(
-    system: dict[sp.Expr, Equation],
-    meanings: dict[sp.Symbol, sp.Expr],
-    fixed: dict[sp.Symbol, sp.Expr],
-    after: dict[sp.Symbol, sp.Symbol],
-    domains: Domains,
-    spec: Spec,
-    factorisation: Factorisation,
-) -> tuple[Update, ...]:
-    """The update that satisfies every equation. `meanings` holds what any names on their right sides stand for."""
-    before = {new: old for old, new in after.items()}
-    nothing = {item: item.empty for item in factorisation.statistics} | before
-
-    def returns_the_prior(symbol: sp.Symbol, value: sp.Expr) -> bool:
-        return _vanishes((value - symbol).xreplace(meanings).xreplace(nothing), spec.constants)
-
-    solved = dict(fixed)
-    while left := [symbol for symbol in after.values() if symbol not in solved]:
-        still = {new: old for new, old in solved.items() if old in after}
-        equations = [(side.xreplace(still), other) for side, other in system.values()]
-        # With more hyperparameters than equations, the last one stays as it is.
-        solved |= solve_some(equations, left, domains, returns_the_prior) or [(left[-1], before[left[-1]])]
-    update = tuple(Update(before[symbol], symbol, value) for symbol, value in solved.items())
-    for phi, (side, other) in system.items():
-        gap = side - other
-        if not (_cancels(gap, update, domains) if meanings else _holds(gap, update, spec, factorisation)):
-            raise Blocked(phi, "no update was found that gives it the coefficient that the data leave")
-    return tuple(replace(step, value=step.value.xreplace(meanings)) for step in update)
-
-
-def _cancels(gap: sp.Expr, update: tuple[Update, ...], domains: Domains) -> bool:
-    for step in reversed(update):
-        if gap.has(step.after):
-            gap = normal_form(gap.xreplace({step.after: step.value}), domains)
-    return bool(gap == 0)
-
-
-def _arranged(update: tuple[Update, ...], hyper: Domains) -> tuple[Update, ...]:
-    """In the user's order where the dependence allows, with earlier results put in where that is shorter."""
-    shortened: dict[sp.Symbol, Update] = {}
-    for step in update:
-        value = step.value
-        for earlier in shortened.values():
-            put_in = value.xreplace({earlier.after: earlier.value})
-            if earlier.value == earlier.before or sp.count_ops(put_in) < sp.count_ops(value):
-                value = put_in
-        shortened[step.before] = Update(step.before, step.after, value)
-    waiting, done = [shortened[symbol] for symbol in hyper], []
-    while waiting:
-        done.append(next(step for step in waiting if not step.value.has(*(other.after for other in waiting))))
-        waiting.remove(done[-1])
-    return tuple(done)
+    held = set().union(*(item.free_symbols for item in (*equations, *spec.unknown.values()))) - moved
+    equations = {right: (left, right) for left, right in ends} | equations
+    return _System(spec, factorisation.statistics, equations, after, [h for h in spec.hyper if h in held])
 
 
 def _end_equations(
@@ -148,15 +104,54 @@ def _end_equations(
     return equations, moved
 
 
-def _holds(gap: sp.Expr, update: tuple[Update, ...], spec: Spec, factorisation: Factorisation) -> bool:
+def _with_named_sides(system: _System) -> _System:
+    signs = {1: {"positive": True}, -1: {"negative": True}, 0: {}}
+    rights = (right for _, right in system.equations.values())
+    names = {right: sp.Dummy(real=True, **signs[strict_sign(right, system.domains)]) for right in rights}
+    equations = {phi: (left, names[right]) for phi, (left, right) in system.equations.items()}
+    return replace(system, equations=equations, meanings={name: right for right, name in names.items()})
+
+
+def _solved(system: _System) -> tuple[Update, ...]:
+    """The update that satisfies every equation."""
+    before, domains = {new: old for old, new in system.after.items()}, system.domains
+    no_data = {item: item.empty for item in system.statistics} | before
+
+    def returns_the_prior(symbol: sp.Symbol, value: sp.Expr) -> bool:
+        return _vanishes((value - symbol).xreplace(system.meanings).xreplace(no_data), system.spec.constants)
+
+    solved = {system.after[old]: old for old in system.fixed}
+    while left := [symbol for symbol in before if symbol not in solved]:
+        unmoved = {new: value for new, value in solved.items() if value in system.after}
+        equations = [(side.xreplace(unmoved), other) for side, other in system.equations.values()]
+        found = solve_some(equations, Goal(left, domains, returns_the_prior))
+        # With more hyperparameters than equations, the last one stays as it is.
+        solved |= found or [(left[-1], before[left[-1]])]
+    update = tuple(Update(before[symbol], symbol, value) for symbol, value in solved.items())
+    for phi, (side, other) in system.equations.items():
+        gap = side - other
+        if not (_cancels(gap, update, domains) if system.meanings else _holds(gap, update, system)):
+            raise Blocked(phi, "no update was found that gives it the coefficient that the data leave")
+    return tuple(replace(step, value=step.value.xreplace(system.meanings)) for step in update)
+
+
+def _holds(gap: sp.Expr, update: tuple[Update, ...], system: _System) -> bool:
     """Put in the newest value first: the equation that gave it then vanishes while it is still small."""
-    sums = {item: Domain(sp.S.One, sp.oo) for item in factorisation.statistics}
     for step in reversed(update):
         if gap.has(step.after):
             gap = gap.xreplace({step.after: step.value})
             if sp.count_ops(gap) < 80 and sp.expand_mul(gap) == 0:
                 return True
-    return _vanishes(gap, {**spec.constants, **sums}) and is_zero(gap, spec.constants)
+    constants, sums = system.spec.constants, dict.fromkeys(system.statistics, Domain(sp.S.One, sp.oo))
+    return _vanishes(gap, {**constants, **sums}) and is_zero(gap, constants)
+
+
+def _cancels(gap: sp.Expr, update: tuple[Update, ...], domains: Domains) -> bool:
+    """For values with roots, which grow unless the gap is reduced after each one is put in."""
+    for step in reversed(update):
+        if gap.has(step.after):
+            gap = normal_form(gap.xreplace({step.after: step.value}), domains)
+    return bool(gap == 0)
 
 
 def _vanishes(expr: sp.Expr, domains: Domains) -> bool:
@@ -165,3 +160,20 @@ def _vanishes(expr: sp.Expr, domains: Domains) -> bool:
         return True
     values = (value_at(expr, point) for point in sample_points(domains, 3))
     return all(value is None or abs(value) < 1e-18 for value in values) and not expr.has(sp.nan, sp.zoo, sp.I)
+
+
+def _arranged(update: tuple[Update, ...], hyper: Domains) -> tuple[Update, ...]:
+    """In the user's order where the dependence allows, with earlier results put in where that is shorter."""
+    shortened: dict[sp.Symbol, Update] = {}
+    for step in update:
+        value = step.value
+        for earlier in shortened.values():
+            put_in = value.xreplace({earlier.after: earlier.value})
+            if earlier.value == earlier.before or sp.count_ops(put_in) < sp.count_ops(value):
+                value = put_in
+        shortened[step.before] = Update(step.before, step.after, value)
+    waiting, done = [shortened[symbol] for symbol in hyper], []
+    while waiting:
+        done.append(next(step for step in waiting if not step.value.has(*(other.after for other in waiting))))
+        waiting.remove(done[-1])
+    return tuple(done)

@@ -131,7 +131,7 @@ def _by_coefficients(start: Family, spec: Spec, factorisation: Factorisation, ta
     )
     if not result.log_value.has(LogIntegral):
         return family
-    region = proper_region(family, spec, {t: kernel[phi] for t, phi in groups.items()}, groups)
+    region = proper_region(spec, {t: kernel[phi] for t, phi in groups.items()}, groups)
     return replace(family, proper_when=region, only_there=region == sp.true)
 
 

@@ -5,12 +5,12 @@ from sympy.calculus.util import function_range
 from sympy.logic.boolalg import Boolean
 
 from birdsall.derive.algebra.separate import Terms
-from birdsall.derive.algebra.signs import is_positive, strict_sign
-from birdsall.derive.algebra.solve import solve_some
-from birdsall.derive.records import Domain, Family, Spec
+from birdsall.derive.algebra.signs import strict_sign
+from birdsall.derive.algebra.solve import Goal, solve_some
+from birdsall.derive.records import Domain, Spec
 
 
-def proper_region(family: Family, spec: Spec, hyper: Terms, functions: Terms) -> Boolean | None:
+def proper_region(spec: Spec, hyper: Terms, functions: Terms) -> Boolean | None:
     """A region where every member is proper, or None. Both tables are keyed by the statistic t.
 
     This is the theorem of Diaconis and Ylvisaker (1979). If the unknowns are the natural parameters,
@@ -27,7 +27,7 @@ def proper_region(family: Family, spec: Spec, hyper: Terms, functions: Terms) ->
         return None
     means = {t: hyper[t] / hyper[sp.S.One] for t in statistics}
     try:
-        hull = _interval_hull(means, x, domain, spec) if len(means) == 1 else _curve_hull(means, x, domain)
+        hull = _interval_hull(means, x, domain) if len(means) == 1 else _curve_hull(means, x, domain)
     except Exception:  # noqa: BLE001  SymPy's ranges and limits fail in many ways on kinks
         return None
     return None if hull is None else sp.And(hyper[sp.S.One] > 0, hull)
@@ -42,10 +42,10 @@ def _range(t: sp.Expr, x: sp.Symbol, domain: Domain) -> Domain | None:
     return Domain(values.inf + free, values.sup + free) if isinstance(values, sp.Interval) else None
 
 
-def _interval_hull(means: Terms, x: sp.Symbol, domain: Domain, spec: Spec) -> Boolean | None:
+def _interval_hull(means: Terms, x: sp.Symbol, domain: Domain) -> Boolean | None:
     ((t, mean),) = means.items()
     values = _range(t, x, domain)
-    return None if values is None else _evaluated(values.contains(mean))
+    return None if values is None else values.holds(mean)
 
 
 def _curve_hull(means: Terms, x: sp.Symbol, domain: Domain) -> Boolean | None:
@@ -55,9 +55,9 @@ def _curve_hull(means: Terms, x: sp.Symbol, domain: Domain) -> Boolean | None:
     for first, second in (list(means), reversed(list(means))):
         slope, across = first.diff(x), _range(first, x, domain)
         bend = sp.together((second.diff(x) / slope).diff(x) / slope)
-        side = next((sign for sign in (1, -1) if is_positive(sign * bend, {x: domain})), 0)
+        side = strict_sign(bend, {x: domain})
         level = sp.Dummy(real=True)
-        undone = solve_some([(first, level)], [x], {x: domain}, lambda *_: False)
+        undone = solve_some([(first, level)], Goal([x], {x: domain}, lambda *_: False))
         monotone = strict_sign(slope, {x: domain}) != 0
         if not (side and across and undone and monotone):
             continue
@@ -68,9 +68,5 @@ def _curve_hull(means: Terms, x: sp.Symbol, domain: Domain) -> Boolean | None:
             ):
                 curve = second.xreplace({x: undone[0][1].xreplace({level: means[first]})})
                 beyond = means[second] > curve if side > 0 else means[second] < curve
-                return sp.And(_evaluated(across.contains(means[first])), beyond)
+                return sp.And(across.holds(means[first]), beyond)
     return None
-
-
-def _evaluated(condition: Boolean) -> Boolean:
-    return sp.And(*(side.func(*side.args) for side in sp.And.make_args(condition) if side != sp.true))

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import sympy as sp
 
+from birdsall.derive.algebra.invert import bound_on
 from birdsall.derive.algebra.signs import is_nonnegative, larger, smaller
-from birdsall.derive.language.domains import bound_on
 from birdsall.derive.nodes import Reduction, Statistic
 from birdsall.derive.records import Domain, Domains, Spec
 from birdsall.derive.statistics import statistic

@@ -2,6 +2,7 @@ import pytest
 import sympy as sp
 
 from birdsall.derive.algebra.basis import relations
+from birdsall.derive.algebra.invert import solutions
 from birdsall.derive.algebra.logs import split_log, unlog
 from birdsall.derive.algebra.points import sample_points
 from birdsall.derive.algebra.separate import joined, separate
@@ -99,3 +100,19 @@ def test_a_linear_relation_is_found():
     m = SYMBOLS["m"]
     found = relations([sp.cos(m) ** 2, m, sp.sin(m) ** 2], [m], DOMAINS)
     assert found == {sp.sin(m) ** 2: {sp.cos(m) ** 2: -1, 1: 1}}
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [("3 - 2/m", 1), ("(m - 1)^3", 1), ("exp(-m^2)", 2), ("2^m", 1), ("tanh(Abs(m - 1))", 2), ("a^(-2)", 1)],
+)
+def test_each_solution_gives_the_value_back(text, count):
+    (variable,), value = formula(text).free_symbols, sp.Rational(1, 3)
+    found = solutions(formula(text), value, variable)
+    assert len(set(found)) == count
+    assert all(agree(formula(text).subs(variable, root), value) for root in found)
+
+
+@pytest.mark.parametrize("text", ["m*exp(m)", "sin(m)"])
+def test_what_has_no_inverse_is_not_solved(text):
+    assert solutions(formula(text), sp.S.Half, SYMBOLS["m"]) is None

@@ -1,0 +1,85 @@
+"""Undoing a formula from the outside in, to solve an equation or an inequality for one variable."""
+
+import sympy as sp
+
+from birdsall.derive.algebra.separate import one_term
+from birdsall.derive.algebra.signs import is_nonnegative, is_positive, strict_sign
+from birdsall.derive.records import Domains
+
+LARGEST_EXACT = 1000  # SymPy takes exp(c*log(b)) and b**c exactly, which for larger numbers may never end
+
+_INVERSES = {sp.log: sp.exp, sp.exp: sp.log, sp.atan: sp.tan, sp.tanh: sp.atanh, sp.sinh: sp.asinh}
+
+
+def solutions(expr: sp.Expr, value: sp.Expr, variable: sp.Symbol) -> list[sp.Expr] | None:
+    """The solutions of expr = value, or None unless the variable occurs once, in functions with inverses.
+
+    Some may not be real. Where the numbers are large, a part is held in an UnevaluatedExpr.
+
+    >>> x, y = sp.symbols("x y", real=True)
+    >>> solutions(sp.log(1 + x**2), y, x)
+    [sqrt(exp(y) - 1), -sqrt(exp(y) - 1)]
+    """
+    if expr == variable:
+        return [value]
+    if expr.count(variable) != 1:
+        return None
+    if value.has(sp.I, sp.zoo, sp.nan):
+        return []
+    inner = next(part for part in expr.args if part.has(variable))
+    if (values := _values_of(inner, expr, value)) is None:
+        return None
+    possible = (item for item in dict.fromkeys(values) if not (inner.is_nonnegative and item.is_negative))
+    parts = [solutions(inner, item, variable) for item in possible]
+    return None if None in parts else [root for part in parts for root in part or ()]
+
+
+def _values_of(inner: sp.Expr, expr: sp.Expr, value: sp.Expr) -> list[sp.Expr] | None:
+    """The values of one argument of expr at which expr = value."""
+    others = [part for part in expr.args if part is not inner]
+    if expr.is_Add:
+        return [value - sp.Add(*others)]
+    if expr.is_Mul:
+        return [value / sp.Mul(*others)]
+    numbers = sp.Tuple(value, *others).atoms(sp.Rational)
+    if value != 0 and any(max(abs(number.p), number.q) > LARGEST_EXACT for number in numbers):
+        value = sp.UnevaluatedExpr(value)
+    if expr.is_Pow:
+        return [sp.log(value) / sp.log(expr.base)] if inner is expr.exp else _bases(expr, value)
+    if isinstance(expr, sp.Abs):
+        return [value, -value]
+    return [_INVERSES[expr.func](value)] if expr.func in _INVERSES else None
+
+
+def _bases(power: sp.Pow, value: sp.Expr) -> list[sp.Expr]:
+    if not power.exp.is_Integer and value == 0:
+        return [value]
+    root = value ** (1 / power.exp)
+    # Only a base that is not negative has real fractional powers.
+    if power.base.is_nonnegative or power.exp == -1 or not power.exp.is_Integer:
+        return [root]
+    return [sp.sign(value) * abs(value) ** (1 / power.exp)] if power.exp.is_odd else [root, -root]
+
+
+def bound_on(symbol: sp.Symbol, gap: sp.Expr, domains: Domains) -> tuple[bool, sp.Expr] | None:
+    """Solve gap > 0 for the symbol: (True, b) means symbol > b, and (False, b) means symbol < b."""
+    if (term := one_term(gap, symbol, domains)) is None:
+        return None
+    function, slope, rest = term
+    if not (sign := strict_sign(slope, domains)):
+        return None
+    rising = sign > 0
+    level = sp.expand_mul(-rest / slope)
+    base, power = function.as_base_exp()
+    if function == symbol:
+        return rising, level
+    if function == sp.log(symbol):
+        return rising, sp.exp(level)
+    if function == sp.exp(symbol) and is_positive(level, domains):
+        return rising, sp.log(level)
+    monotone = base == symbol and symbol.is_nonnegative and (power.is_positive or power.is_negative)
+    if monotone and is_nonnegative(level, domains):
+        return rising == bool(power.is_positive), level ** (1 / power)
+    if monotone and rising and power.is_positive:  # a negative level is no bound
+        return True, sp.Max(level, 0) ** (1 / power)
+    return None
