@@ -78,7 +78,7 @@ def explain_ratio(ratio: Ratio, signal: Derivation, noise: Derivation) -> tuple[
             equations += ((_prior_name(spec), spec.prior.xreplace(names)),)
         steps.append(Step(title, equations))
     steps.append(Step("Statistics", note=_listed(ratio.statistics)))
-    steps += [Step("Update (Eq. 14)", _moved(ratio.update))] if _moved(ratio.update) else []
+    steps += [Step("Update (Eq. 14)", _moved(ratio.update))] if ratio.update else []
     reweighted = "reweighted" in (signal.verdict, noise.verdict)
     title = f"Log likelihood ratio ({'Eq. 39' if reweighted else 'Eqs. 19-23'})"
     return (*steps, Step(title, ((_of("ln ℓ"), ratio.named),), _finite_when(ratio.proper_when)))
@@ -120,11 +120,9 @@ def _factors(spec: Spec, factorisation: Factorisation) -> Step:
 
 
 def _family(title: str, family: Family) -> Step:
-    equations: Equations = ((_of("q", family.unknown), unlog(family.log_kernel) / sp.Symbol("Z")),)
-    normaliser = family.log_normaliser
-    equations += (
-        (_of("ln Z"), normaliser) if normaliser.has(LogIntegral) else (_of("Z"), unlog(normaliser)),
-    )
+    log_z = family.log_normaliser
+    normaliser = (_of("ln Z"), log_z) if log_z.has(LogIntegral) else (_of("Z"), unlog(log_z))
+    equations = ((_of("q", family.unknown), unlog(family.log_kernel) / sp.Symbol("Z")), normaliser)
     if family.proper_when is None:
         region = "Where it is proper is not determined."
     elif family.proper_when == sp.true:
@@ -132,11 +130,8 @@ def _family(title: str, family: Family) -> Step:
     else:
         region = f"It is proper if {' and '.join(sorted(map(text, sp.And.make_args(family.proper_when))))}"
         region += "." if family.only_there else "; elsewhere that is not determined."
-    return Step(
-        f"{title}: {family.name}" if family.name else title,
-        equations,
-        f"with {_ranges(family.hyper)}. {region}",
-    )
+    title += f": {family.name}" if family.name else ""
+    return Step(title, equations, f"with {_ranges(family.hyper)}. {region}")
 
 
 def _reweighting(formulas: Formulas, family: Family) -> list[Step]:
@@ -156,11 +151,8 @@ def _moved(update: Iterable[Update]) -> Equations:
 
 
 def _finite_when(condition: sp.Basic) -> str:
-    return (
-        ""
-        if condition == sp.true
-        else "finite only if " + " and ".join(map(text, sp.And.make_args(condition)))
-    )
+    sides = " and ".join(map(text, sp.And.make_args(condition)))
+    return "" if condition == sp.true else f"finite only if {sides}"
 
 
 def _results(spec: Spec, formulas: Formulas) -> Iterator[Step]:
@@ -173,20 +165,15 @@ def _results(spec: Spec, formulas: Formulas) -> Iterator[Step]:
     evidence = ((_of("ln f", _DATA), formulas.log_evidence),)
     yield Step(f"Evidence (Eq. {15 if closed else 35})", evidence, _finite_when(formulas.proper_when))
     if closed or not formulas.log_predictive.has(LogIntegral, sp.Piecewise):
-        yield Step(
-            "Predictive for one more row", ((_of("ln f", spec.observed, _DATA), formulas.log_predictive),)
-        )
-    if (
-        formulas.update
-        and not formulas.log_posterior.has(LogIntegral)
-        and (means := tuple(_means(spec, formulas)))
-    ):
+        predictive = ((_of("ln f", spec.observed, _DATA), formulas.log_predictive),)
+        yield Step("Predictive for one more row", predictive)
+    has_closed_posterior = formulas.update and not formulas.log_posterior.has(LogIntegral)
+    if has_closed_posterior and (means := tuple(_means(spec, formulas))):
         yield Step("Posterior mean", means)
 
 
 def _means(spec: Spec, formulas: Formulas) -> Iterator[tuple[sp.Expr, sp.Basic]]:
-    after = {step.before: step.after for step in formulas.update}
-    given = {**spec.constants, **{after[h]: domain.xreplace(after) for h, domain in spec.hyper.items()}}
+    given = {**spec.constants, **spec.hyper_after(formulas.after)}
     chain = Chain.of(formulas.log_posterior, formulas.support, given)
     for law in chain.laws:
         with suppress(ModelError):

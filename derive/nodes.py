@@ -72,6 +72,13 @@ def renamed(symbol: sp.Symbol, name: str) -> sp.Symbol:
     return sp.Symbol(name, **symbol.assumptions0)
 
 
+def gamma_argument(function: sp.Expr) -> sp.Expr | None:
+    """z, for loggamma(z) or the log(gamma(z)) that SymPy makes of it when z is whole."""
+    if isinstance(function, sp.log) and isinstance(function.args[0], sp.gamma):
+        return function.args[0].args[0]
+    return function.args[0] if isinstance(function, sp.loggamma) else None
+
+
 class Erfc(sp.erfc):
     """erfc, kept as written. SymPy turns erfc(-z) into 2 - erfc(z), which cancels to nothing in the tail."""
 

@@ -1,13 +1,11 @@
 """The derivation for one hypothesis, stage by stage."""
 
-import sympy as sp
-
-from birdsall.derive.nodes import Bound, Indicator
+from birdsall.derive.nodes import Indicator
 from birdsall.derive.printing import text
 from birdsall.derive.records import Derivation, Factorisation, Family, Spec, Update, Verdict
 from birdsall.derive.shapes.nodes import Node
 from birdsall.derive.shapes.predictive import ready_to_compute
-from birdsall.derive.shapes.stages.integrals import NoRule
+from birdsall.derive.shapes.stages.integrals import NoRule, require_fixed_arrays
 from birdsall.derive.stages.close import Coefficients, close, coefficients
 from birdsall.derive.stages.discover import natural_family, with_prior
 from birdsall.derive.stages.evidence import integrated, reproduced, simple
@@ -20,9 +18,8 @@ def derive(spec: Spec) -> Derivation:
     try:
         return _from_factors(*_factored(spec))
     except NoRule as missing:
-        return Derivation(
-            spec, "undecided", f"The density factors, but {missing}.", blocking_term=missing.term
-        )
+        reason = f"The density factors, but {missing}."
+        return Derivation(spec, "undecided", reason, blocking_term=missing.term)
     except Blocked as blocked:
         reason = f"The term {text(blocked.term)} blocks the factorisation: {blocked}."
         return Derivation(spec, "undecided", reason, blocking_term=blocked.term)
@@ -48,9 +45,7 @@ def _from_factors(spec: Spec, factorisation: Factorisation) -> Derivation:
 
     by_ratio = obstacle is None and spec.prior_key != "improper_prior"
     formulas = (reproduced if by_ratio else integrated)(spec, factorisation, basis, update)
-    for node in sp.ordered(formulas.log_evidence.atoms(Node)):
-        if node.has(Bound):
-            raise NoRule(node)
+    require_fixed_arrays(formulas.log_evidence)
     if formulas.log_predictive.has(Node):
         formulas = ready_to_compute(formulas, spec)
     verdict, reason = _verdict(spec, basis, natural, obstacle)
@@ -59,6 +54,7 @@ def _from_factors(spec: Spec, factorisation: Factorisation) -> Derivation:
 
 
 def _factored(spec: Spec) -> tuple[Spec, Factorisation]:
+    """With every constant symbolic if that can be done, and otherwise with the finite ranges listed."""
     try:
         return spec, factorise(spec)
     except Blocked:
@@ -72,16 +68,13 @@ def _verdict(
     spec: Spec, basis: Coefficients, natural: Family | None, obstacle: Blocked | None
 ) -> tuple[Verdict, str]:
     if obstacle is None and natural:
-        return (
-            "conjugate",
-            f"No prior was given; the natural one{f' ({natural.name})' if natural.name else ''} reproduces.",
-        )
+        name = f" ({natural.name})" if natural.name else ""
+        return "conjugate", f"No prior was given; the natural one{name} reproduces."
     if obstacle is None:
         return "conjugate", "The prior reproduces: the posterior has its form, at new hyperparameters."
-    listed = [
-        symbol for symbol in spec.unknown if any(phi.has(symbol) for phi in basis.data if phi.has(Indicator))
-    ]
-    foreign = [phi for phi in basis.prior if phi not in basis.data and phi.free_symbols - set(listed)]
+    # Where the data weigh each value of an unknown, every prior on it lies in the natural family.
+    listed = set().union(*(phi.free_symbols for phi in basis.data if phi.has(Indicator))) & set(spec.unknown)
+    foreign = [phi for phi in basis.prior if phi not in basis.data and phi.free_symbols - listed]
     if not spec.hyper and not foreign:
         return "conjugate", "The prior has no hyperparameters, and lies in the natural family."
     return "reweighted", (

@@ -1,15 +1,17 @@
 """Formulas and derivations as text, LaTeX and JSON."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
 import sympy as sp
 from sympy.printing.latex import LatexPrinter, greek_letters_set
 from sympy.printing.precedence import PRECEDENCE
+from sympy.printing.printer import Printer
 from sympy.printing.str import StrPrinter
 
-from birdsall.derive.nodes import LogIntegral, LogSumExp, Statistic
+from birdsall.derive.nodes import LogIntegral, LogSumExp, Statistic, gamma_argument
 from birdsall.derive.records import Step
 from birdsall.derive.shapes.complex_numbers import whole_name
 from birdsall.derive.shapes.notation.display import displayed
@@ -25,62 +27,28 @@ _LATEX_TEXT = {char: "\\" + char for char in "#$%&_{}"} | {
     "ℓ": r"$\ell$",
     "∫": r"$\int$",
 }
-_GREEK = dict(
-    zip(
-        "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ",
-        [
-            "alpha",
-            "beta",
-            "gamma",
-            "delta",
-            "epsilon",
-            "zeta",
-            "eta",
-            "theta",
-            "iota",
-            "kappa",
-            "lambda",
-            "mu",
-            "nu",
-            "xi",
-            "pi",
-            "rho",
-            "sigma",
-            "tau",
-            "upsilon",
-            "phi",
-            "chi",
-            "psi",
-            "omega",
-            "Gamma",
-            "Delta",
-            "Theta",
-            "Lambda",
-            "Xi",
-            "Pi",
-            "Sigma",
-            "Phi",
-            "Psi",
-            "Omega",
-        ],
-        strict=True,
-    )
-)
+_SUBSCRIPT = re.compile(
+    r"_+|(?<=[^\W\d_])(?=\d+(?:_|$))"
+)  # starts at an underscore, or at digits that end a word
+_GREEK = {  # Unicode spells lambda without its b
+    char: unicodedata.name(char).split()[-1].replace("LAMDA", "LAMBDA").lower()
+    for char in "αβγδεζηθικλμνξπρστυφχψω"
+}
+_GREEK |= {char: _GREEK[char.lower()].title() for char in "ΓΔΘΛΞΠΣΦΨΩ"}
 
 
-def _positive_first(terms: list[sp.Expr]) -> list[sp.Expr]:
-    """`1 - p`, where SymPy would write `-p + 1`."""
-    first = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
-    return [first, *(term for term in terms if term is not first)]
+class _InTextbookOrder(Printer):
+    """A sum with its statistics last, and a positive term first: `1 - p`, where SymPy would write `-p + 1`."""
 
-
-class _Text(StrPrinter):
     def _as_ordered_terms(self, expr: sp.Expr, order: str | None = None) -> list[sp.Expr]:
-        terms = super()._as_ordered_terms(expr, order)
-        return _positive_first(sorted(terms, key=lambda term: term.has(Statistic)))
+        terms = sorted(super()._as_ordered_terms(expr, order), key=lambda term: term.has(Statistic))
+        first = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
+        return [first, *(term for term in terms if term is not first)]
 
+
+class _Text(_InTextbookOrder, StrPrinter):
     def _print_Pow(self, expr: sp.Pow, rational: bool = False) -> str:
-        if isinstance(expr.base, Statistic) and expr.base.term != 1 and expr.exp not in (-1, sp.S.Half):
+        if _is_sum(expr.base) and expr.exp not in (-1, sp.S.Half):
             return f"({expr.base.name})**{self.parenthesize(expr.exp, PRECEDENCE['Pow'])}"
         return str(super()._print_Pow(expr, rational))
 
@@ -88,12 +56,8 @@ class _Text(StrPrinter):
         return "exp(1)"
 
     def _print_log(self, expr: sp.log) -> str:
-        inner = expr.args[0]  # SymPy makes log(gamma(z)) of loggamma(z) when z is whole
-        return (
-            f"loggamma({self._print(inner.args[0])})"
-            if inner.func is sp.gamma
-            else f"log({self._print(inner)})"
-        )
+        z = gamma_argument(expr)
+        return f"log({self._print(expr.args[0])})" if z is None else f"loggamma({self._print(z)})"
 
     def _print_Dummy(self, expr: sp.Dummy) -> str:
         return str(expr.name)
@@ -115,20 +79,14 @@ class _Text(StrPrinter):
         return f"log({sign}(exp({self._print(expr.log_integrand)}), {ranges}))"
 
 
-class _Latex(LatexPrinter):
+class _Latex(_InTextbookOrder, LatexPrinter):
     def doprint(self, expr: sp.Basic) -> str:
         return str(super().doprint(displayed(expr)))
-
-    def _as_ordered_terms(self, expr: sp.Expr, order: str | None = None) -> list[sp.Expr]:
-        terms = super()._as_ordered_terms(expr, order)
-        return _positive_first(sorted(terms, key=lambda term: term.has(Statistic)))
 
     def _print_Symbol(self, expr: sp.Symbol, style: str = "plain") -> str:
         if (whole := whole_name(expr.name)) != expr.name:
             return rf"\operatorname{{{expr.name[:2].title()}}}{{{self._print(sp.Symbol(whole))}}}"
-        stem, *indices = [
-            part for part in re.split(r"_+|(?<=[^\W\d_])(?=\d+(?:_|$))", expr.name) if part
-        ] or ["_"]
+        stem, *indices = [part for part in _SUBSCRIPT.split(expr.name) if part] or ["_"]
         lower = ",".join(map(_latex_word, indices))
         return _latex_word(stem) + (f"_{{{lower}}}" if indices else "")
 
@@ -171,9 +129,9 @@ def escape_latex(words: str) -> str:
             return _LATEX_TEXT[char]
         if char in _GREEK:
             return rf"$\{_GREEK[char]}$"
-        return (
-            char if char.isascii() and char.isprintable() else " " if char.isspace() else f"U+{ord(char):04X}"
-        )
+        if char.isspace():
+            return " "
+        return char if char.isascii() and char.isprintable() else f"U+{ord(char):04X}"
 
     return "".join(map(escaped, words))
 

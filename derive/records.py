@@ -15,6 +15,7 @@ from birdsall.derive.nodes import Statistic
 
 Verdict = Literal["conjugate", "reweighted", "none", "undecided"]
 PriorKey = Literal["prior", "prior_kernel", "improper_prior"]
+ROLES = ("known", "hyper", "covariates", "unknown", "observed")  # the tables that declare symbols
 
 
 @dataclass(frozen=True)

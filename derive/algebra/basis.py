@@ -7,6 +7,7 @@ import sympy as sp
 
 from birdsall.derive.algebra.points import sample_points, value_at
 from birdsall.derive.algebra.separate import Terms
+from birdsall.derive.algebra.signs import relevant_domains
 from birdsall.derive.algebra.zero import normal_form
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes.nodes import has_arrays
@@ -22,13 +23,10 @@ def relations(
     functions = [
         function for function in dict.fromkeys(functions) if function != 1 and not has_arrays(function)
     ]
-    if not 1 < len(functions) <= MOST_FUNCTIONS or all(map(_is_plain, functions)):
+    if not 1 < len(functions) <= MOST_FUNCTIONS or all(map(_is_monomial, functions)):
         return {}
-    needed = set().union(*(function.free_symbols for function in functions))
-    for symbol in reversed(list(domains)):
-        if symbol in needed:
-            needed |= domains[symbol].free_symbols
-    points = sample_points({s: d for s, d in domains.items() if s in needed}, len(functions) + 3)
+    needed = dict(reversed(relevant_domains(sp.Tuple(*functions), domains)))
+    points = sample_points(needed, len(functions) + 3)
     # Elimination, in which each row remembers which combination of the functions it is.
     rows: list[tuple[int, list[sp.Expr], Terms]] = []
     found = {}
@@ -66,7 +64,7 @@ def _rational(value: sp.Expr) -> sp.Rational:
     return sp.Rational(Fraction(float(value)).limit_denominator(1000))
 
 
-def _is_plain(function: sp.Expr) -> bool:
+def _is_monomial(function: sp.Expr) -> bool:
     """Distinct products of powers of symbols and of logarithms of linear forms are independent."""
     for factor in sp.Mul.make_args(function):
         base = factor.as_base_exp()[0]

@@ -12,7 +12,8 @@ from birdsall.derive.records import Domains
 from birdsall.derive.shapes.nodes import LogDet, LogMultiGamma
 
 MOST_TO_FACTOR = 40  # operations in a sum; SymPy's `factor` takes seconds on long ones
-HIGHEST_DEGREE = 8
+LONGEST_PLAIN_SUM = 12  # operations; a longer sum with an exponential term is taken as a mixture
+LARGEST_MILD_POWER = 8  # a larger or symbolic one may underflow, as an exponential does
 
 
 def split_log(expr: sp.Expr, domains: Domains) -> sp.Expr:
@@ -101,24 +102,22 @@ def _as_tails(expr: sp.Expr) -> sp.Expr | None:
     terms = [term.as_coeff_Mul() for term in expr.args]
     inner = [sign * node.args[0] for sign, node in terms if isinstance(node, sp.erf) and abs(sign) == 1]
     if len(terms) == len(inner) == 2:
-        half, away = (
-            sp.expand_mul((inner[0] + inner[1]) / 2),
-            sp.Abs(sp.expand_mul((inner[0] - inner[1]) / 2)),
-        )
+        half = sp.expand_mul((inner[0] + inner[1]) / 2)
+        away = sp.Abs(sp.expand_mul((inner[0] - inner[1]) / 2))
         return Erfc(away - half) - Erfc(away + half)
     return None
 
 
 def _is_mixture(expr: sp.Expr) -> bool:
     """A sum of densities, whose terms would underflow one by one."""
-    steep = [term for term in expr.args if term.has(sp.exp) or any(map(_is_steep, term.atoms(sp.Pow)))]
     if expr.has(sp.DiracDelta, sp.Piecewise):
         return True
-    return len(steep) > 1 or (len(steep) == 1 and sp.count_ops(expr) > 12)
+    steep = [term for term in expr.args if term.has(sp.exp) or _has_steep_power(term)]
+    return len(steep) > 1 or (len(steep) == 1 and sp.count_ops(expr) > LONGEST_PLAIN_SUM)
 
 
-def _is_steep(power: sp.Pow) -> bool:
-    return not power.exp.is_Number or bool(abs(power.exp) > HIGHEST_DEGREE)
+def _has_steep_power(expr: sp.Expr) -> bool:
+    return any(not power.exp.is_Number or abs(power.exp) > LARGEST_MILD_POWER for power in expr.atoms(sp.Pow))
 
 
 def _as_product(expr: sp.Expr) -> sp.Expr | None:
@@ -126,11 +125,11 @@ def _as_product(expr: sp.Expr) -> sp.Expr | None:
     if all(term.as_coeff_Mul()[1].is_Atom for term in expr.args):
         content, rest = expr.primitive()
         return None if content == 1 else sp.Mul(content, rest, evaluate=False)
-    if _is_mixture(expr) and sp.count_ops(expr) > 12 or expr.has(sp.DiracDelta, sp.Piecewise):
-        return None
     size = sp.count_ops(expr)
+    if expr.has(sp.DiracDelta, sp.Piecewise) or (size > LONGEST_PLAIN_SUM and _is_mixture(expr)):
+        return None
     product = sp.factor_terms(sp.together(expr)) if size <= 5 * MOST_TO_FACTOR else expr
-    if size <= MOST_TO_FACTOR and not any(map(_is_steep, expr.atoms(sp.Pow))):
+    if size <= MOST_TO_FACTOR and not _has_steep_power(expr):
         # `factor` multiplies squares out, which is worth it only if it finds more factors.
         product = max(product, rational.factor(expr), key=_number_of_factors)
     return None if product.is_Add else product
@@ -187,10 +186,8 @@ def _is_log(expr: sp.Basic) -> bool:
 def tidy(expr: sp.Expr) -> sp.Expr:
     """Each logarithm once, as a textbook writes it, with ln 2 + ln pi as ln(2 pi)."""
     groups = {key: sp.expand_mul(value) for key, value in by_logs(expr).items()}
-    for key in sorted(
-        (k for k in groups if isinstance(k, sp.log) and k.args[0].is_Integer and 1 < k.args[0] < 2**64),
-        reverse=True,
-    ):
+    of_integers = [key for key in groups if isinstance(key, sp.log) and key.args[0].is_Integer]
+    for key in sorted((key for key in of_integers if 1 < key.args[0] < 2**64), reverse=True):
         root, power = sp.perfect_power(key.args[0]) or (0, 0)
         if sp.log(root) in groups:  # ln 4 joins ln 2
             groups[sp.log(root)] += sp.expand_mul(power * groups.pop(key))

@@ -1,12 +1,12 @@
 """Proofs of sign. An interval is mapped onto a positive symbol, and SymPy reads off the result."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from birdsall.derive.nodes import Indicator
+from birdsall.derive.nodes import Indicator, gamma_argument
 from birdsall.derive.records import Domain, Domains
 
 MOST_OPERATIONS = 120  # a longer formula is not expanded, and its sign stays unknown
@@ -17,12 +17,12 @@ Relevant = tuple[tuple[sp.Symbol, Domain], ...]
 
 def is_positive(expr: sp.Expr, domains: Domains) -> bool:
     """True only if expr > 0 is proved on the whole of the domains."""
-    return _proved(sp.S(expr), _relevant(sp.S(expr), domains), True)
+    return _proved(sp.S(expr), relevant_domains(sp.S(expr), domains), True)
 
 
 def is_nonnegative(expr: sp.Expr, domains: Domains) -> bool:
     """True only if expr >= 0 is proved on the whole of the domains."""
-    return _proved(sp.S(expr), _relevant(sp.S(expr), domains), False)
+    return _proved(sp.S(expr), relevant_domains(sp.S(expr), domains), False)
 
 
 def sign_of(expr: sp.Expr, domains: Domains) -> int:
@@ -75,7 +75,7 @@ def signed_symbol(name: str, domain: Domain, domains: Domains, kind: type = sp.S
     return kind(name, **facts)
 
 
-def _relevant(expr: sp.Expr, domains: Domains) -> Relevant:
+def relevant_domains(expr: sp.Expr, domains: Domains) -> Relevant:
     """The domains that the expression depends on, dependants first."""
     needed, found = set(expr.free_symbols), []
     for symbol, domain in reversed(list(domains.items())):
@@ -97,15 +97,12 @@ def _proved(expr: sp.Expr, relevant: Relevant, strict: bool) -> bool:
         return _proved(angle, relevant, strict) and _proved(sp.pi - angle, relevant, strict)
     if expr.is_Mul and all(_proved(factor, relevant, strict) for factor in expr.args):
         return True
-    if (expr.is_Pow and _proved(expr.base, relevant, strict)) or (
-        isinstance(expr, sp.Piecewise) and all(_proved(piece.expr, relevant, strict) for piece in expr.args)
-    ):
+    if expr.is_Pow and _proved(expr.base, relevant, strict):
         return True
-    if (
-        expr.has(sp.nan, sp.zoo, sp.loggamma)
-        or _has_log_of_gamma(expr)
-        or sp.count_ops(expr) > MOST_OPERATIONS
-    ):
+    if isinstance(expr, sp.Piecewise) and all(_proved(piece.expr, relevant, strict) for piece in expr.args):
+        return True
+    has_log_gamma = any(gamma_argument(log) is not None for log in expr.atoms(sp.log, sp.loggamma))
+    if has_log_gamma or expr.has(sp.nan, sp.zoo) or sp.count_ops(expr) > MOST_OPERATIONS:
         return False
     if expr.has(Indicator):  # substitution inside a comparison is slow, and seldom settles it
         switches = {node: sp.Dummy(nonnegative=True) for node in expr.atoms(Indicator)}
@@ -122,10 +119,6 @@ def _proved(expr: sp.Expr, relevant: Relevant, strict: bool) -> bool:
         if number >= MOST_CASES or not _evident(case, strict):
             return False
     return True
-
-
-def _has_log_of_gamma(expr: sp.Expr) -> bool:
-    return any(isinstance(node.args[0], sp.gamma) for node in expr.atoms(sp.log))
 
 
 def _cases(expr: sp.Expr, relevant: Relevant) -> Iterator[sp.Expr]:
@@ -163,37 +156,33 @@ def _evident(expr: sp.Expr, strict: bool) -> bool:
 
 def _ranged(expr: sp.Expr) -> sp.Expr:
     """Each function whose range is known, replaced by a formula in a new symbol that covers that range."""
-    stand_ins: dict[sp.Expr, sp.Expr] = {}
-
-    def stand_in(call: sp.Expr) -> sp.Expr:
-        u, last = sp.Dummy(positive=True), call.args[-1]
-        sign = 1 if _evident_sign(last) else -1 if _evident_sign(-last) else 0
-        value = call
-        if isinstance(call, sp.exp):
-            value = (1 + u) ** sign if sign else u
-        elif isinstance(call, sp.log) and sign > 0:
-            value = u if _evident_sign(last - 1) else -u if _evident_sign(1 - last) else call
-        elif isinstance(call, (sp.erf, sp.tanh)):
-            value = sign * u / (1 + u) if sign else (u - 1) / (u + 1)
-        elif isinstance(call, sp.erfc):
-            value = 2 * u / (1 + u)
-        elif (
-            isinstance(call, (sp.besselk, sp.uppergamma))
-            and sign > 0
-            or isinstance(call, (sp.lowergamma, sp.beta))
-            and sign > 0
-            and _evident_sign(call.args[0])
-            or isinstance(call, sp.besseli)
-            and (call.args[0] == 0 or sign > 0 and call.args[0].is_nonnegative)
-        ):
-            value = u
-        elif isinstance(call, sp.zeta) and len(call.args) == 1 and _evident_sign(last - 1):
-            value = 1 + u
-        return stand_ins.setdefault(call, value)
-
+    stand_in = cache(_over_its_range)  # equal calls share a symbol, so that they can cancel
     return expr.replace(lambda node: isinstance(node, sp.Function) and node.args[-1].is_real, stand_in)
 
 
-def _evident_sign(expr: sp.Expr) -> bool:
+def _over_its_range(call: sp.Expr) -> sp.Expr:
+    u, first, last = sp.Dummy(positive=True), call.args[0], call.args[-1]
+    sign = 1 if _evidently_positive(last) else -1 if _evidently_positive(-last) else 0
+    match call:
+        case sp.exp():
+            return (1 + u) ** sign if sign else u
+        case sp.log() if sign > 0:
+            return u if _evidently_positive(last - 1) else -u if _evidently_positive(1 - last) else call
+        case sp.erf() | sp.tanh():
+            return sign * u / (1 + u) if sign else (u - 1) / (u + 1)
+        case sp.erfc():
+            return 2 * u / (1 + u)
+        case sp.besselk() | sp.uppergamma() if sign > 0:
+            return u
+        case sp.lowergamma() | sp.beta() if sign > 0 and _evidently_positive(first):
+            return u
+        case sp.besseli() if first == 0 or (sign > 0 and first.is_nonnegative):
+            return u
+        case sp.zeta(args=(_,)) if _evidently_positive(last - 1):
+            return 1 + u
+    return call
+
+
+def _evidently_positive(expr: sp.Expr) -> bool:
     top, bottom = sp.together(expr).as_numer_denom()
     return bool((sp.expand(top) / sp.expand(bottom)).is_positive)

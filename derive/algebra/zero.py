@@ -33,9 +33,8 @@ def is_zero(expr: sp.Expr, domains: Domains) -> bool:
     if not expr.has(Indicator, sp.Piecewise) and normal_form(expr, domains) == 0:
         return True
     for symbol, domain in domains.items():
-        size = domain.high - domain.low + 1
-        if domain.integer and size.is_Integer and size <= MOST_VALUES and expr.has(symbol):
-            cases = ({symbol: domain.low + step} for step in range(size))
+        if expr.has(symbol) and (values := domain.listed(MOST_VALUES)) is not None:
+            cases = ({symbol: value} for value in values)
             return all(
                 is_zero(expr.xreplace(case), {s: d.xreplace(case) for s, d in domains.items() if s != symbol})
                 for case in cases
@@ -56,9 +55,8 @@ def is_zero(expr: sp.Expr, domains: Domains) -> bool:
 def normal_form(expr: sp.Expr, domains: Domains) -> sp.Expr:
     """An equal expression in which what can cancel has cancelled."""
     expr = sp.S(expr)
-    if expr.has(sp.Abs) and not expr.has(
-        Indicator, sp.Piecewise
-    ):  # what stands under a logarithm is positive
+    if expr.has(sp.Abs) and not expr.has(Indicator, sp.Piecewise):
+        # What stands under a logarithm is positive.
         expr = expr.xreplace({sp.Abs(node.args[0]): node.args[0] for node in expr.atoms(sp.log)})
     groups = by_logs(_rewritten(expr, domains))
     return sp.Add(*(key * _lowest_terms(value) for key, value in groups.items()))
@@ -69,14 +67,16 @@ def _lowest_terms(expr: sp.Expr) -> sp.Expr:
         return expr
     top, bottom = sp.together(expr).as_numer_denom()
     top = _expanded(top)
-    if any(not power.exp.is_Integer for power in top.atoms(sp.Pow)):
-        top = _expanded(sp.together(top).as_numer_denom()[0]) and top  # roots, once squared, may cancel
+    has_roots = any(not power.exp.is_Integer for power in top.atoms(sp.Pow))
+    if has_roots and _expanded(sp.together(top).as_numer_denom()[0]) == 0:  # once squared, they may cancel
+        return sp.S.Zero
     if top == 0 or bottom.is_Number:
         return top / bottom
     return cancel(top / bottom)
 
 
 def _expanded(expr: sp.Expr) -> sp.Expr:
+    """Multiplied out, with sin^2 as 1 - cos^2."""
     expr = sp.expand(expr, log=False)
     if expr.has(sp.sin):
         squares = {

@@ -1,7 +1,8 @@
 """Finding the row of the table that an integrand matches, after changes of variable."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -11,9 +12,9 @@ from birdsall.derive.algebra.separate import separate
 from birdsall.derive.algebra.signs import decide, is_positive, signed_symbol
 from birdsall.derive.algebra.zero import is_zero
 from birdsall.derive.integrals.changes import Problem, changed
-from birdsall.derive.integrals.rules import COEFFICIENTS, HIGH, LOW, POSITIVE, SHIFT, Rule, rules, u
-from birdsall.derive.nodes import LogSumExp
-from birdsall.derive.records import Domain, Domains
+from birdsall.derive.integrals.rules import COEFFICIENTS, HIGH, LOW, SHIFT, Rule, rules, u
+from birdsall.derive.nodes import gamma_argument
+from birdsall.derive.records import POSITIVE, Domain, Domains
 
 MOST_CHANGES = 3
 _BENDABLE = (sp.log, sp.exp, sp.Abs)  # any other function of the variable survives every change
@@ -27,11 +28,14 @@ class Match:
     constants: Mapping[sp.Expr, sp.Expr]  # the ends, and any shift
 
     @property
+    def must_be_positive(self) -> list[sp.Expr]:
+        needed = [value for key, value in self.parameters.items() if self.rule.parameters[key][1] == POSITIVE]
+        return needed + ([self.constants[SHIFT]] if SHIFT in self.constants else [])
+
+    @property
     def conditions(self) -> list[Boolean]:
         """What keeps each parameter in its domain."""
-        needed = (value for key, value in self.parameters.items() if self.rule.parameters[key][1] == POSITIVE)
-        gaps = [*needed, *([self.constants[SHIFT]] if SHIFT in self.constants else [])]
-        return [decide(sp.Gt(gap, 0), self.problem.domains) for gap in gaps]
+        return [decide(sp.Gt(value, 0), self.problem.domains) for value in self.must_be_positive]
 
     @property
     def log_value(self) -> sp.Expr:
@@ -49,35 +53,33 @@ def problem_of(log_integrand: sp.Expr, variable: sp.Symbol, domain: Domain, doma
 
 def matches(problem: Problem) -> Iterator[Match]:
     """Every match, those with the fewest changes of variable first."""
-    level, seen = [problem], set()
-    for depth in range(MOST_CHANGES + 1):
-        following = []
+    level: Iterable[Problem] = [problem]
+    seen = set()
+    for _ in range(MOST_CHANGES + 1):
+        tried = []
         for item in level:
             shape = (item.domain, frozenset(f.xreplace({item.variable: u}) for f in item.functions))
             if shape not in seen:
                 seen.add(shape)
+                tried.append(item)
                 yield from filter(None, (_matched(rule, item) for rule in rules()))
-                following.append(item)
-        level = [
-            new for item in following if depth < MOST_CHANGES and _promising(item) for new in changed(item)
-        ]
+        level = chain.from_iterable(map(changed, filter(_promising, tried)))  # made only when asked for
 
 
 def _promising(problem: Problem) -> bool:
+    """Whether a change of variable could leave no more functions than a rule has."""
     functions = problem.functions
     if problem.domain.integer:
         return len(functions) <= 3
-    calls = [
-        call for function in functions for call in function.atoms(sp.Function) if call.has(problem.variable)
-    ]
-    if any(not isinstance(call, _BENDABLE) or isinstance(call, LogSumExp) for call in calls):
+    calls = sp.Tuple(*functions).atoms(sp.Function)
+    if any(call.has(problem.variable) and not isinstance(call, _BENDABLE) for call in calls):
         return False
     logs = [function for function in functions if isinstance(function, sp.log)]
     if all(function.has(sp.log) for function in functions):
         return len(functions) <= 5
-    return len(functions) <= 3 and (
-        len(logs) <= 1 or len(functions) == 3 and not problem.domain.low.is_infinite
-    )
+    if len(logs) <= 1:
+        return len(functions) <= 3
+    return len(functions) == 3 and not problem.domain.low.is_infinite
 
 
 def _matched(rule: Rule, problem: Problem) -> Match | None:
@@ -91,23 +93,19 @@ def _matched(rule: Rule, problem: Problem) -> Match | None:
         elif wanted != end:
             return None
     functions = [function.xreplace({u: x, **constants}) for function in rule.functions]
-    spelled = {_gamma_argument(function): function for function in problem.functions}
+    spelled = {gamma_argument(function): function for function in problem.functions}
     functions = [spelled.get(f.args[0], f) if isinstance(f, sp.loggamma) else f for f in functions]
     left = [function for function in problem.functions if function not in functions]
-    if left and rule.log_constant.has(SHIFT) and (argument := _gamma_argument(left[0])) is not None:
+    if rule.log_constant.has(SHIFT):  # the rule's last function is loggamma(u + SHIFT)
+        argument = gamma_argument(left[0]) if left else None
+        if argument is None or (argument - x).has(x):
+            return None
         constants[SHIFT], functions[-1] = argument - x, left.pop(0)
-    if (
-        left
-        or sp.S(constants.get(SHIFT, 0)).has(x)
-        or (rule.log_constant.has(SHIFT) and SHIFT not in constants)
-    ):
+    if left:
         return None
     if sp.log(u) in rule.functions and LOW in constants and not is_positive(domain.low, problem.domains):
         return None
-    read = {
-        c: problem.terms.get(function, sp.S.Zero)
-        for c, function in zip(COEFFICIENTS, functions, strict=False)
-    }
+    read = {c: problem.terms.get(f, sp.S.Zero) for c, f in zip(COEFFICIENTS, functions, strict=False)}
     gaps = [*rule.fixed, *([] if rule.width is None else [HIGH - LOW - rule.width])]
     if not all(is_zero(gap.xreplace(read | constants), problem.domains) for gap in gaps):
         return None
@@ -115,14 +113,6 @@ def _matched(rule: Rule, problem: Problem) -> Match | None:
     return Match(rule, problem, parameters, constants)
 
 
-def _gamma_argument(function: sp.Expr) -> sp.Expr | None:
-    """z, for loggamma(z) or the log(gamma(z)) that SymPy makes of it when z is whole."""
-    if isinstance(function, sp.log) and isinstance(function.args[0], sp.gamma):
-        return function.args[0].args[0]
-    return function.args[0] if isinstance(function, sp.loggamma) else None
-
-
 def _neat(value: sp.Expr) -> sp.Expr:
-    return (
-        sp.expand_mul(value) if value.as_numer_denom()[1].is_Number else sp.factor_terms(sp.together(value))
-    )
+    is_fraction = not value.as_numer_denom()[1].is_Number
+    return sp.factor_terms(sp.together(value)) if is_fraction else sp.expand_mul(value)

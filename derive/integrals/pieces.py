@@ -8,7 +8,7 @@ from sympy.logic.boolalg import Boolean
 
 from birdsall.derive.algebra.logs import resplit
 from birdsall.derive.algebra.rational import cancel
-from birdsall.derive.algebra.separate import Terms, joined, separate
+from birdsall.derive.algebra.separate import Terms, as_line, joined, separate
 from birdsall.derive.algebra.signs import decide, is_positive
 from birdsall.derive.nodes import Indicator, LogSumExp
 from birdsall.derive.records import Domain, Domains
@@ -68,16 +68,13 @@ def at(piece: Piece, variable: sp.Symbol, value: sp.Expr, domains: Domains) -> P
 def point_mass(piece: Piece, variable: sp.Symbol, domain: Domain, domains: Domains) -> Piece | None:
     """The integral over the variable, if a DiracDelta fixes its value."""
     for term in sp.Add.make_args(piece.log):
-        if isinstance(term, sp.log) and isinstance(term.args[0], sp.DiracDelta):
-            line = separate(term.args[0].args[0], [variable], domains)
-            if set(line) - {1} == {variable}:
-                root = -line.get(sp.S.One, sp.S.Zero) / line[variable]
-                inside = decide(replace(domain, has_low=True, has_high=True).contains(root), domains)
-                log = piece.log - term - sp.log(sp.Abs(line[variable]))
-                found = at(
-                    replace(piece, log=log, rules=(*piece.rules, "point mass")), variable, root, domains
-                )
-                return replace(found, weight=found.weight * Indicator(inside))
+        is_delta = isinstance(term, sp.log) and isinstance(term.args[0], sp.DiracDelta)
+        if is_delta and (line := as_line(term.args[0].args[0], variable, domains)):
+            slope, root = line[0], -line[1] / line[0]
+            inside = decide(replace(domain, has_low=True, has_high=True).contains(root), domains)
+            log, rules = piece.log - term - sp.log(sp.Abs(slope)), (*piece.rules, "point mass")
+            found = at(replace(piece, log=log, rules=rules), variable, root, domains)
+            return replace(found, weight=found.weight * Indicator(inside))
     return None
 
 
@@ -88,13 +85,11 @@ def halves(
     gaps = [node.args[0] for node in log.atoms(sp.Abs)]
     gaps += [node.lhs - node.rhs for node in log.atoms(Relational)]
     gaps += [node.args[0] - node.args[1] for node in log.atoms(sp.Max, sp.Min)]
-    gaps += [
-        node.args[0].diff(variable) for node in log.atoms(sp.log) if node.args[0].is_polynomial(variable)
-    ]
+    arguments = [node.args[0] for node in log.atoms(sp.log)]
+    gaps += [argument.diff(variable) for argument in arguments if argument.is_polynomial(variable)]
     for gap in sorted(gaps, key=sp.default_sort_key):
-        line = separate(gap, [variable], domains)
-        if set(line) - {1} == {variable}:
-            root = cancel(-line.get(sp.S.One, sp.S.Zero) / line[variable])
+        if line := as_line(gap, variable, domains):
+            root = cancel(-line[1] / line[0])
             sides = (root - domain.low, domain.high - root)
             if all(side == sp.oo or is_positive(side, domains) for side in sides):
                 return Domain(domain.low, root), Domain(root, domain.high)

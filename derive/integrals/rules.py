@@ -5,22 +5,19 @@ row's normalising constant. To add a rule, add a row: a test integrates every ro
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 
 import sympy as sp
 from sympy import cos, exp, log, loggamma, lowergamma, oo, pi, sin, sqrt, uppergamma
 
 from birdsall.derive.nodes import Erfc
-from birdsall.derive.records import Domain
+from birdsall.derive.records import NONNEGATIVE, POSITIVE, REAL, Domain
 
 u = sp.Symbol("u", real=True)
 LOW, HIGH = sp.symbols("low high", real=True)  # any finite end
 SHIFT = sp.Wild("r", exclude=[u])  # a constant inside one of the functions
 c1, c2, c3 = COEFFICIENTS = sp.symbols("c1:4", real=True)  # of `functions`, in order
-
-POSITIVE = Domain(sp.S.Zero, oo)
-REAL = Domain(-oo, oo)
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ class Rule:
     # stops being valid, and the rule fires only where the domains are proved.
     sharp: bool = True
     integer: bool = False
-    fixed: tuple[sp.Expr, ...] = field(default=())  # combinations of the coefficients that must be zero
+    fixed: tuple[sp.Expr, ...] = ()  # combinations of the coefficients that must be zero
     width: sp.Expr | None = None  # what high - low must be
 
 
@@ -68,7 +65,7 @@ def rules() -> tuple[Rule, ...]:
         Rule("normal", (-oo, oo), *normal, gauss),
         Rule("exponential", (LOW, oo), (u,), decay, log(b) + b * LOW),
         Rule("von Mises", (LOW, HIGH), (cos(u), sin(u)),
-             {c: (sqrt(c1**2 + c2**2), Domain(zero, oo, True)), m: (sp.atan2(c2, c1), Domain(-pi, pi, True, True))},
+             {c: (sqrt(c1**2 + c2**2), NONNEGATIVE), m: (sp.atan2(c2, c1), Domain(-pi, pi, True, True))},
              -log(2 * pi) - log(sp.besseli(0, c)), width=2 * pi),
         Rule("generalised inverse Gaussian", (zero, oo), (log(u), u, 1 / u),
              {p: (c1 + 1, REAL), a: (-2 * c2, POSITIVE), b: (-2 * c3, POSITIVE)},

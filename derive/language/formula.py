@@ -14,7 +14,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from birdsall.derive.errors import ModelError
-from birdsall.derive.language.functions import FUNCTIONS, check_size, power
+from birdsall.derive.language.functions import FUNCTIONS, check_size, is_condition, power
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes.nodes import is_complex
 from birdsall.derive.shapes.notation import arithmetic
@@ -32,6 +32,7 @@ _TOKEN = re.compile(
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?:j\b)?)|(?P<name>[^\W\d]\w*)"
     r"|(?P<mark>\*\*|[<>=!]=|\.[TH]\b|[-+*/^(),<>=&|~@\[\]])|(?P<other>\S)"
 )
+_AFTER_NO_SYMBOL = re.compile(r"\s*(\(|=(?!=))")  # what follows a function or a keyword
 _CONSTANTS = {"pi": sp.pi, "π": sp.pi, "oo": sp.oo, "inf": sp.oo, "True": sp.true, "False": sp.false}
 _COMPARISONS = {ast.Lt: sp.Lt, ast.LtE: sp.Le, ast.Gt: sp.Gt, ast.GtE: sp.Ge, ast.Eq: sp.Eq, ast.NotEq: sp.Ne}
 _CHAINS: dict[type, tuple[Callable[..., Any], Callable[[Any], Any]]] = {
@@ -52,18 +53,27 @@ def suggestion(word: str, choices: Collection[str]) -> str:
     return f"; did you mean {lowered[near[0]]!r}?" if near else ""
 
 
+def _symbol_tokens(text: str) -> list[re.Match[str]]:
+    """The names in a formula or a domain that are neither functions nor keywords."""
+    text = text.replace("..", "  ")  # so that the range 0..T holds no transpose
+    names = (token for token in _TOKEN.finditer(text) if token.lastgroup == "name")
+    return [token for token in names if not _AFTER_NO_SYMBOL.match(text, token.end())]
+
+
 def names_in(text: str) -> list[str]:
-    """The names that a formula uses as symbols or constants, in order."""
-    text = text.translate(_TYPOGRAPHY)
-    found = (token for token in _TOKEN.finditer(text) if token.lastgroup == "name")
-    return [
-        token[0] for token in found if not re.match(r"\s*(\(|=(?!=))", text[token.end() : token.end() + 40])
-    ]
+    """The names that a formula or a domain uses as symbols or constants, in order."""
+    return [token[0] for token in _symbol_tokens(text.translate(_TYPOGRAPHY))]
 
 
 def with_names(text: str, names: Mapping[str, str]) -> str:
-    """The formula or domain with some of its symbols renamed."""
-    return re.sub(r"(?<!\w)[^\W\d]\w*(?!\w|\s*\()", lambda word: names.get(word[0], word[0]), text)
+    """The formula or domain with some of its symbols renamed.
+
+    >>> with_names("Normal(mean=mean*x.T @ T, sd=1)", {"mean": "m", "T": "U"})
+    'Normal(mean=m*x.T @ U, sd=1)'
+    """
+    for token in reversed(_symbol_tokens(text)):
+        text = text[: token.start()] + names.get(token[0], token[0]) + text[token.end() :]
+    return text
 
 
 def parse_formula(
@@ -153,7 +163,7 @@ class _Reader:
 
     def condition(self, node: ast.expr, depth: int) -> Boolean:
         value = self.value(node, depth)
-        if not isinstance(value, Boolean) or isinstance(value, sp.Symbol):
+        if not is_condition(value):
             raise self.error(
                 f"{value} stands where a condition is needed; put brackets round each comparison"
             )
@@ -182,9 +192,8 @@ class _Reader:
             case ast.BinOp(op=ast.MatMult(), left=left, right=right):
                 return arithmetic.matrix_product(self.number(left, depth), self.number(right, depth))
             case ast.Attribute(value=array, attr=mark):
-                return (arithmetic.transpose if mark == "T" else arithmetic.adjoint)(
-                    self.number(array, depth)
-                )
+                turn = arithmetic.transpose if mark == "T" else arithmetic.adjoint
+                return turn(self.number(array, depth))
             case ast.Subscript(value=array, slice=index):
                 places = index.elts if isinstance(index, ast.Tuple) else [index]
                 return self.functions["[]"](*(self.number(part, depth) for part in (array, *places)))
@@ -194,9 +203,8 @@ class _Reader:
             case ast.BinOp(op=link) if type(link) in _CHAINS:
                 return self.chain(node, _CHAINS[type(link)][0], depth)
             case ast.BoolOp(op=word, values=values):
-                return (sp.And if isinstance(word, ast.And) else sp.Or)(
-                    *(self.condition(v, depth) for v in values)
-                )
+                conditions = [self.condition(value, depth) for value in values]
+                return sp.And(*conditions) if isinstance(word, ast.And) else sp.Or(*conditions)
             case ast.Compare(left=left, ops=links, comparators=others):
                 sides = [self.number(side, depth) for side in (left, *others)]
                 if not all(side.is_commutative for side in sides):
@@ -229,11 +237,9 @@ class _Reader:
         if word in _CONSTANTS:
             return _CONSTANTS[word]
         hint = "; write exp(...) for powers of e" if word in ("e", "E") else suggestion(word, self.symbols)
-        tables = "hyper" if "prior" in self.where else "unknown, known, observed or covariates"
-        example = f'{tables.partition(",")[0]} = {{ {word} = "(0, oo)" }}'
-        hint = hint or (
-            "" if self.where.startswith("claim") else f"; declare it under {tables}, as in {example}"
-        )
+        if not hint and not self.where.startswith("claim"):
+            tables = "hyper" if "prior" in self.where else "unknown, known, observed or covariates"
+            hint = f'; declare it under {tables}, as in {tables.partition(",")[0]} = {{ {word} = "(0, oo)" }}'
         raise self.error(f"the symbol {word!r} is not declared{hint}")
 
     def call(self, name: str, node: ast.Call, depth: int) -> Any:

@@ -62,7 +62,7 @@ def _guarded(
     return call
 
 
-def _is_condition(value: Any) -> bool:
+def is_condition(value: Any) -> bool:
     return isinstance(value, Boolean) and not isinstance(value, sp.Symbol)
 
 
@@ -70,14 +70,14 @@ def _piecewise(*pieces: Any) -> sp.Expr:
     for piece in pieces or [None]:
         if not (isinstance(piece, tuple) and len(piece) == 2):
             raise ValueError("Piecewise takes pairs (value, condition)")
-        if not (isinstance(piece[0], sp.Expr) and _is_condition(piece[1])):
+        if not (isinstance(piece[0], sp.Expr) and is_condition(piece[1])):
             raise ValueError("each pair of Piecewise is (value, condition), in that order")
     return sp.Piecewise(*pieces, (0, True))
 
 
 def _logic(link: type) -> Callable[..., Boolean]:
     def call(*conditions: Any) -> Boolean:
-        if not all(map(_is_condition, conditions)):
+        if not all(map(is_condition, conditions)):
             raise ValueError(f"the arguments of {link.__name__} must be conditions")
         return link(*conditions)
 

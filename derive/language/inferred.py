@@ -10,15 +10,14 @@ from birdsall.derive.errors import ModelError
 from birdsall.derive.language.domains import parse_domain
 from birdsall.derive.language.formula import names_in, parse_formula
 from birdsall.derive.language.named import NAMED, POSITIVE, REAL, keywords_of
-
-ROLES = ("known", "hyper", "covariates", "unknown", "observed")
+from birdsall.derive.records import ROLES
 
 
 def with_inferred(keys: Mapping[str, Any], density: str, prior: str | None) -> dict[str, Any]:
     """The keys, with each absent table filled from a formula that is one named distribution.
 
-    The observation is x, unless the call names it. A parameter of the density is known if it has a value, a covariate if it is a
-    whole number, and otherwise unknown. A parameter of the prior is a hyperparameter.
+    The observation is x, unless the call names it. A parameter of the density is known if it has a value, a
+    covariate if it is a whole number, and otherwise unknown. A parameter of the prior is a hyperparameter.
     """
     found: dict[str, dict[str, str]] = {role: {} for role in ROLES}
     declared = {name for role in ROLES for name in keys.get(role, {})}
@@ -26,10 +25,8 @@ def with_inferred(keys: Mapping[str, Any], density: str, prior: str | None) -> d
         variable, support, parameters = call
         found["observed"][variable] = support
         for name, domain in parameters.items():
-            role = (
-                "known" if name in keys.get("values", {}) else "covariates" if ".." in domain else "unknown"
-            )
-            found[role][name] = domain
+            has_value = name in keys.get("values", {})
+            found["known" if has_value else "covariates" if ".." in domain else "unknown"][name] = domain
     if prior is not None and (call := _one_call(prior, "prior", declared)) is not None:
         taken = {name for table in found.values() for name in table}
         found["hyper"] = {name: domain for name, domain in call[2].items() if name not in taken}
@@ -42,18 +39,15 @@ def _one_call(text: str, where: str, declared: set[str]) -> tuple[str, str, dict
     name = text.partition("(")[0].strip()
     if name not in NAMED:
         return None
-    calls: list[dict[str, sp.Expr]] = []
+    calls: list[tuple[str, dict[str, sp.Expr]]] = []
     variables = ["x"]
 
     def record(name: str, /, *positional: sp.Expr, **keywords: sp.Expr) -> sp.Expr:
-        if (
-            positional
-            and isinstance(positional[0], sp.Symbol)
-            and len(positional) + len(keywords) > len(NAMED[name].parameters)
-        ):
+        has_extra = positional and len(positional) + len(keywords) > len(NAMED[name].parameters)
+        if has_extra and isinstance(positional[0], sp.Symbol):
             variables.append(str(positional[0]))
             positional = positional[1:]
-        calls.append(keywords_of(name, positional, keywords))
+        calls.append((name, keywords_of(name, positional, keywords)))
         return sp.S.One
 
     symbols = {word: sp.Symbol(word, real=True) for word in names_in(text) if word not in ("pi", "oo")}
@@ -62,9 +56,9 @@ def _one_call(text: str, where: str, declared: set[str]) -> tuple[str, str, dict
     except ModelError:
         if not declared:  # otherwise the real parse knows more, and will say what is wrong
             raise
-    if len(calls) != 1:
+    if [called for called, _ in calls] != [name]:
         return None
-    named, given = NAMED[name], calls[0]
+    named, given = NAMED[name], calls[0][1]
     domains = {}
     for key, value in given.items():
         target, formula = named.instead.get(key, (key, key))

@@ -10,7 +10,7 @@ from sympy.printing.str import StrPrinter
 
 from birdsall.derive.errors import ModelError
 from birdsall.derive.language.formula import suggestion, with_names
-from birdsall.derive.language.inferred import ROLES
+from birdsall.derive.records import ROLES
 from birdsall.derive.shapes.declarations import plain_value
 
 DENSITY_KEYS = ("density", "likelihood")
@@ -34,7 +34,7 @@ def plain_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
         elif key == "values":
             plain[key] = {name: _number(item, f"values.{name}") for name, item in _table(value, key).items()}
         elif key == "claim":
-            plain[key] = _claim(value, key, 0)
+            plain[key] = _claim(value)
         else:
             plain[key] = _formula(value, key)
     for choices, needed in ((DENSITY_KEYS, True), (PRIOR_KEYS, False)):
@@ -70,18 +70,20 @@ def _table(value: Any, key: str) -> dict[str, Any]:
             raise ModelError(
                 f"{key}: {name!r} is not a name; use letters, digits and _, starting with a letter"
             )
-        if name in KEYS[:5] and key != "claim":
+        if name in (*DENSITY_KEYS, *PRIOR_KEYS) and key != "claim":
             raise ModelError(f"{key}: {name!r} stands inside this table; move it above the line [{key}]")
     return {str(name): item for name, item in value.items()}
 
 
-def _claim(value: Any, where: str, depth: int) -> dict[str, Any]:
-    return {
-        name: _claim(item, f"{where}.{name}", 1)
-        if isinstance(item, Mapping) and not depth
-        else _formula(item, f"{where}.{name}")
-        for name, item in _table(value, where).items()
-    }
+def _claim(value: Any) -> dict[str, Any]:
+    """Formulas, and tables of formulas."""
+
+    def entry(item: Any, where: str) -> Any:
+        if not isinstance(item, Mapping):
+            return _formula(item, where)
+        return {name: _formula(part, f"{where}.{name}") for name, part in _table(item, where).items()}
+
+    return {name: entry(item, f"claim.{name}") for name, item in _table(value, "claim").items()}
 
 
 class _Typed(StrPrinter):

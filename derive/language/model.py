@@ -11,10 +11,10 @@ from birdsall.derive.algebra.signs import signed_symbol
 from birdsall.derive.errors import ModelError
 from birdsall.derive.language.domains import narrowed, parse_domain
 from birdsall.derive.language.formula import names_in, parse_formula, suggestion
-from birdsall.derive.language.inferred import ROLES, with_inferred
+from birdsall.derive.language.inferred import with_inferred
 from birdsall.derive.language.keys import DENSITY_KEYS, PRIOR_KEYS, plain_keys
 from birdsall.derive.language.named import named_functions
-from birdsall.derive.records import Domain, Domains, PriorKey, Spec
+from birdsall.derive.records import ROLES, Domain, Domains, PriorKey, Spec
 from birdsall.derive.shapes.complex_numbers import part_names
 from birdsall.derive.shapes.declarations import Declarations, spelled_out
 from birdsall.derive.shapes.domains import ArrayDomain, array_symbol
@@ -37,16 +37,15 @@ def read_spec(keys: Mapping[str, Any]) -> Spec:
     density_key = next(key for key in DENSITY_KEYS if key in source)
     prior_key = cast(PriorKey | None, next((key for key in PRIOR_KEYS if key in source), None))
     source = with_inferred(source, source[density_key], source[prior_key] if prior_key else None)
-    declarations = spelled_out(source, ROLES)
+    declarations = spelled_out(source)
     roles = _roles(source) | _roles(declarations.tables)
     symbols, tables = _declared(declarations, roles)
     domains = {symbol: domain for table in tables.values() for symbol, domain in table.items()}
 
     def formula(key: str, role: str) -> sp.Expr:
         _check_roles(source[key], key, MAY_USE[role], roles)
-        parsed = parse_formula(
-            source[key], symbols, key, named_functions(list(tables[role]), domains), domains
-        )
+        named = named_functions(list(tables[role]), domains)
+        parsed = parse_formula(source[key], symbols, key, named, domains)
         if parsed.has(sp.oo, -sp.oo) or parsed == 0:
             raise ModelError(f"{key}: the formula is {'zero' if parsed == 0 else 'infinite'} on its domain")
         parsed, tables[role] = narrowed(parsed, tables[role], domains)
@@ -64,8 +63,7 @@ def read_spec(keys: Mapping[str, Any]) -> Spec:
     if tables["hyper"] and not prior_key:
         raise ModelError("hyper: hyperparameters are declared, but no prior is given")
     prior = formula(prior_key, "unknown") if prior_key else None
-    constants = {**tables["known"], **tables["hyper"]}
-    given = declarations.tables["values"]
+    constants, given = {**tables["known"], **tables["hyper"]}, declarations.values
     if prior_key or not tables["unknown"]:  # otherwise the natural prior's names are still to come
         check_names(given, constants)
     values = with_arrays({s: given[s.name] for s in constants if s.name in given}, constants)
@@ -99,8 +97,7 @@ def check_values(values: Mapping[sp.Symbol, float], constants: Domains) -> None:
         if domain.free_symbols - set(values):
             continue
         try:
-            sides = sp.And.make_args(domain.xreplace(exact).contains(exact[symbol]))
-            inside = all(side == sp.true or bool(side.func(*side.args)) for side in sides)
+            inside = domain.xreplace(exact).holds(exact[symbol]) == sp.true
         except TypeError:  # an end is not real at these values
             inside = False
         if not inside or (domain.integer and not value.is_integer()):
@@ -133,10 +130,7 @@ def _declared(
     symbols: dict[str, sp.Expr] = {}
     domains: dict[sp.Symbol, Domain] = {}
     texts = {name: text for role in ROLES for name, text in declarations.tables[role].items()}
-    needs = {
-        name: [word for word in names_in(text.replace("..", " ")) if word in texts]
-        for name, text in texts.items()
-    }
+    needs = {name: [word for word in names_in(text) if word in texts] for name, text in texts.items()}
     try:
         TopologicalSorter(needs).prepare()
     except CycleError as error:
@@ -145,7 +139,7 @@ def _declared(
             f"{roles[cycle[0]]}: the domains refer to one another: {' -> '.join(cycle)}"
         ) from None
     for name, text in texts.items():
-        _check_roles(text.replace("..", " "), f"{roles[name]}.{name}", MAY_USE[roles[name]], roles)
+        _check_roles(text, f"{roles[name]}.{name}", MAY_USE[roles[name]], roles)
     while len(symbols) < len(texts):
         name = next(name for name in texts if name not in symbols and set(needs[name]) <= set(symbols))
         domain = parse_domain(texts[name], symbols, f"{roles[name]}.{name}")

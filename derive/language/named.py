@@ -156,10 +156,4 @@ def _density(
     if support.integer != bool(variable.is_integer):
         kind = "whole numbers" if support.integer else "an interval"
         raise ValueError(f"{name} is a distribution on {kind}, so give {variable} a domain such as {support}")
-    inside = sp.And(
-        *(
-            side.func(*side.args) if side.args else side
-            for side in sp.And.make_args(support.contains(variable))
-        )
-    )
-    return density * sp.Piecewise((1, inside), (0, True))
+    return density * sp.Piecewise((1, support.holds(variable)), (0, True))

@@ -66,6 +66,11 @@ def conjugate(z: sp.Expr) -> sp.Expr:
     return real - sp.I * imaginary
 
 
+def modulus(z: sp.Expr) -> sp.Expr:
+    real, imaginary = parts(z)
+    return sp.sqrt(real**2 + imaginary**2) if imaginary else sp.Abs(real)
+
+
 def _product(factors: list[tuple[sp.Expr, sp.Expr]]) -> tuple[sp.Expr, sp.Expr]:
     a, b = sp.S.One, sp.S.Zero
     for c, d in factors:

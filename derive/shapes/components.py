@@ -7,7 +7,7 @@ from dataclasses import replace
 import sympy as sp
 
 from birdsall.derive.errors import ModelError
-from birdsall.derive.records import Derivation, Factorisation, Formulas, Update
+from birdsall.derive.records import Derivation, Domains, Factorisation, Formulas, Spec, Update
 from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.complex_numbers import parts
 from birdsall.derive.shapes.expand import Expansion, entry_values, expanded_spec, scalar_symbols
@@ -24,13 +24,10 @@ def in_components(derivation: Derivation) -> Derivation:
     if factorisation is None or formulas is None or all(symbol.is_commutative for symbol in spec.domains):
         return derivation
     sizes = sizes_in(spec.values)
-    _require_small(derivation, formulas, sizes)
+    _require_small(spec, formulas, sizes)
     small, given = expanded_spec(spec, sizes)
-    after = {step.before: step.after for step in formulas.update}
-    given |= scalar_symbols(
-        {after[h]: domain.xreplace(after) for h, domain in spec.hyper.items() if h in after}, sizes
-    )[0]
-    count, rows = factorisation.statistics[0], small.columns
+    given |= scalar_symbols(spec.hyper_after(formulas.after), sizes)[0]
+    count, rows = factorisation.count, small.columns
 
     def summed(term: sp.Expr) -> sp.Expr:
         real, imaginary = (total(sp.expand_mul(part), rows, count, small.domains) for part in parts(term))
@@ -41,18 +38,8 @@ def in_components(derivation: Derivation) -> Derivation:
             term = Expansion(given)(item.term)
             given[item] = summed(term) if item.is_commutative else term.applyfunc(summed)
     expand = Expansion(given)
-    update: list[Update] = []
-    for step in formulas.update:
-        sides = [
-            expand(side) if not side.is_commutative else [expand(side)]
-            for side in (step.before, step.after, step.value)
-        ]
-        for entry in zip(*sides, strict=True):
-            for before, new, value in zip(*map(parts, entry), strict=True):
-                if before in small.hyper and all(before != done.before for done in update):
-                    update.append(Update(before, new, value))
     scalar = Formulas(
-        tuple(update),
+        _by_entries(formulas.update, expand, small.hyper),
         expand(formulas.log_prior),
         expand(formulas.log_evidence),
         expand(formulas.log_posterior),
@@ -70,8 +57,20 @@ def in_components(derivation: Derivation) -> Derivation:
     )
 
 
-def _require_small(derivation: Derivation, formulas: Formulas, sizes: dict[sp.Expr, int]) -> None:
-    spec = derivation.spec
+def _by_entries(update: tuple[Update, ...], expand: Expansion, hyper: Domains) -> tuple[Update, ...]:
+    """A step for each real part of each free entry. A symmetric matrix shows some of them twice."""
+    found: dict[sp.Symbol, Update] = {}
+    for step in update:
+        sides = (step.before, step.after, step.value)
+        entries = [[expand(side)] if side.is_commutative else expand(side) for side in sides]
+        for entry in zip(*entries, strict=True):
+            for before, after, value in zip(*map(parts, entry), strict=True):
+                if before in hyper:
+                    found.setdefault(before, Update(before, after, value))
+    return tuple(found.values())
+
+
+def _require_small(spec: Spec, formulas: Formulas, sizes: dict[sp.Expr, int]) -> None:
     if missing := [s.name for s in spec.known if isinstance(s, nodes.Size) and s not in sizes]:
         raise ModelError(
             f"{spec.name} is written out entry by entry, so it needs a value for {', '.join(missing)}"

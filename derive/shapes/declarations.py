@@ -3,43 +3,42 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from birdsall.derive.errors import ModelError
-from birdsall.derive.records import Spec
+from birdsall.derive.records import ROLES, Spec
 from birdsall.derive.shapes.complex_numbers import part_names
 from birdsall.derive.shapes.domains import LARGEST_DIMENSION, dimensions_in, shaped_parts
 from birdsall.derive.shapes.values import sizes_in
-
-Tables = dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class Declarations:
     """The tables of domains and of values, in which every domain is text and every scalar is real."""
 
-    tables: Tables
+    tables: Mapping[str, Mapping[str, str]]  # by role
+    values: Mapping[str, Any]
     dimensions: frozenset[str]
-    complex: Mapping[str, str]  # the role of each complex scalar
+    complex: tuple[str, ...]  # the scalars that were split into two parts
     labels: Mapping[str, tuple[str, ...]]  # by the name of the symbol that takes them
 
 
-def spelled_out(source: Mapping[str, Any], roles: Sequence[str]) -> Declarations:
-    tables: Tables = {key: {} for key in roles}
+def spelled_out(source: Mapping[str, Any]) -> Declarations:
+    tables: dict[str, dict[str, str]] = {role: {} for role in ROLES}
     values = dict(source.get("values", {}))
     dimensions: dict[str, str] = {}
-    split, labels = {}, {}
-    for role in roles:
+    split, labels = [], {}
+    for role in ROLES:
         for name, domain in source.get(role, {}).items():
             where = f"{role}.{name}"
             if isinstance(domain, list):
                 labels[name], domain = _labels(domain, where), f"category({len(domain)})"
             if domain.strip() == "complex":
-                split[name] = role
+                split.append(name)
                 tables[role] |= dict.fromkeys(part_names(name), "(-oo, oo)")
                 continue
             tables[role][name] = domain
@@ -49,15 +48,15 @@ def spelled_out(source: Mapping[str, Any], roles: Sequence[str]) -> Declarations
                 if parts[0] == "category" and sizes and isinstance(values.get(sizes[0]), list):
                     labels[name] = _labels(values[sizes[0]], f"values.{sizes[0]}")
     for size, where in dimensions.items():
-        if any(size in source.get(role, {}) for role in roles if role != "known"):
+        if any(size in source.get(role, {}) for role in ROLES if role != "known"):
             raise ModelError(f"{where}: the dimension {size!r} must be a known constant")
         if isinstance(values.get(size), list):
             values[size] = float(len(_labels(values[size], f"values.{size}")))
     tables["known"] = dict.fromkeys(dimensions, "1..oo") | tables["known"]
-    for name in split.keys() & values.keys():
+    for name in sorted(values.keys() & split):
         number = _complex(values.pop(name), f"values.{name}")
         values |= zip(part_names(name), (number.real, number.imag), strict=True)
-    return Declarations(tables | {"values": values}, frozenset(dimensions), split, labels)
+    return Declarations(tables, values, frozenset(dimensions), tuple(split), labels)
 
 
 def require_same_shapes(signal: Spec, noise: Spec) -> None:

@@ -11,7 +11,7 @@ import sympy as sp
 from birdsall.derive.algebra.signs import is_nonnegative, is_positive, signed_symbol
 from birdsall.derive.errors import ModelError
 from birdsall.derive.nodes import Statistic
-from birdsall.derive.records import Domain, Domains
+from birdsall.derive.records import REAL, Domain, Domains
 from birdsall.derive.shapes import nodes
 
 LARGEST_DIMENSION = 5000
@@ -26,7 +26,7 @@ _USAGE = {
     "counts": "counts(length, total)",
     "category": "category(number)",
 }
-_REAL, _UNIT = Domain(-sp.oo, sp.oo), Domain(sp.S.Zero, sp.S.One, has_high=True)
+_UNIT = Domain(sp.S.Zero, sp.S.One, has_high=True)
 _WHOLE = Domain(sp.S.Zero, sp.oo, has_low=True, integer=True)
 
 
@@ -42,7 +42,7 @@ class ArrayDomain(Domain):
         arguments = self.shape[:1] if self.kind == "positive_definite" else self.shape
         arguments += (self.total,) if self.kind == "counts" else ()
         text = f"{self.kind}({', '.join(map(str, arguments))})"
-        plain = self.total is not None or self.entries == _REAL
+        plain = self.total is not None or self.entries == REAL
         return text + (" of complex" if self.complex else "" if plain else f" of {self.entries}")
 
     @property
@@ -70,9 +70,8 @@ def shaped_parts(text: str, where: str) -> tuple[str, list[str], str] | None:
     if entries and kind not in ("vector", "matrix") and (kind, entries) != ("positive_definite", "complex"):
         raise ModelError(f"{where}: the entries of {_USAGE[kind]} cannot be chosen with 'of'")
     for size in dimensions_in(kind, arguments):
-        if not size.isidentifier() and not (
-            re.fullmatch("[0-9]{1,9}", size) and 1 < int(size) <= LARGEST_DIMENSION
-        ):
+        is_number = re.fullmatch("[0-9]{1,9}", size) and 1 < int(size) <= LARGEST_DIMENSION
+        if not (is_number or size.isidentifier()):
             raise ModelError(
                 f"{where}: the dimension {size[:20]!r} must be a name, or a whole number from 2 to {LARGEST_DIMENSION}"
             )
@@ -91,11 +90,12 @@ def shaped_domain(
     sizes = tuple(map(formula, dimensions_in(kind, arguments)))
     if kind == "category":
         return Domain(sp.S.Zero, sizes[0] - 1, has_low=True, has_high=True, integer=True)
-    total = (
-        formula(arguments[1]) if kind == "counts" else sp.S.One if kind in ("simplex", "stochastic") else None
-    )
-    free = _REAL if entries in ("", "complex") else interval(entries)
-    each = free if total is None else _WHOLE if kind == "counts" else _UNIT
+    if kind == "counts":
+        each, total = _WHOLE, formula(arguments[1])
+    elif kind in ("simplex", "stochastic"):
+        each, total = _UNIT, sp.S.One
+    else:
+        each, total = REAL if entries in ("", "complex") else interval(entries), None
     shape = sizes * 2 if kind == "positive_definite" else sizes
     ends = (each.low, each.high, each.has_low, each.has_high, each.integer)
     return ArrayDomain(*ends, shape=shape, kind=kind, complex=entries == "complex", total=total)
@@ -126,7 +126,7 @@ def as_symbols(
         elif isinstance(node, nodes.Component) and is_tally(array):
             own = _WHOLE
         else:
-            own = Domain(sp.S.Zero, sp.oo, not node.is_positive) if node.is_nonnegative else _REAL
+            own = Domain(sp.S.Zero, sp.oo, not node.is_positive) if node.is_nonnegative else REAL
         signs = signed_symbol("node", own, scalars).assumptions0
         rule[node] = sp.Dummy(f"node{len(rule)}", **signs)
         scalars[rule[node]] = own

@@ -22,6 +22,7 @@ from birdsall.derive.shapes.words import (
 )
 
 MOST_INVERSES = 8
+_NEW_LETTER = "inverted sum"
 
 
 def solved_array(
@@ -35,9 +36,8 @@ def solved_array(
     holding = [word for word in terms if any(letter.base.has(target) for letter in word)]
     if any(scale.has(target) for scale in terms.values()) or not holding:
         return None
-    if any(
-        isinstance(letter.base, nodes.Each) and letter.base.has(target) for word in holding for letter in word
-    ):
+    bases = [letter.base for word in holding for letter in word]
+    if any(isinstance(base, nodes.Each) and base.has(target) for base in bases):
         entry = sp.Dummy(real=True, positive=nodes.Entry(target).is_positive)
         formula = nodes.replace_loose(entry_of(canonical(gap)), {nodes.Entry(target): entry})
         value = None if formula.has(target) else solve_scalar(formula, entry)
@@ -55,7 +55,7 @@ def solved_array(
         if other != word
     }
     value = _between(inverted(left), rest, inverted(right), shape[0])
-    return Letter(value, *letter[1:]).expr
+    return letter._replace(base=value).expr
 
 
 def _between(left: tuple[Letter, ...], terms: Sum, right: tuple[Letter, ...], size: sp.Expr) -> sp.Expr:
@@ -80,32 +80,31 @@ def scalar_conditions(expr: sp.Expr) -> list[sp.Expr]:
     for number in range(MOST_INVERSES):
         sums = {node.args[0] for node in expr.atoms(nodes.Inverse) if node.args[0].is_Add}
         ordered = sorted(sums, key=lambda a: (a.count(nodes.Inverse), sp.default_sort_key(a)))
-        rule = next(filter(None, (_named(a, f"inverted sum {number}") for a in ordered)), None)
+        rule = next(filter(None, (_named(a, f"{_NEW_LETTER} {number}") for a in ordered)), None)
         if rule is None or expr == 0:
             break
         expr = canonical(expr.xreplace(rule))
     if expr.is_commutative:
         return [expr]
     is_entrywise = any(len(word) == 1 and isinstance(word[0].base, nodes.Each) for word in words(expr))
-    return (
-        [canonical(entry_of(expr))]
-        if is_entrywise and not nodes.is_complex(expr)
-        else list(words(expr).values())
-    )
+    if is_entrywise and not nodes.is_complex(expr):
+        return [canonical(entry_of(expr))]
+    return list(words(expr).values())
 
 
 def _named(a: sp.Expr, name: str) -> dict[sp.Expr, sp.Expr] | None:
     """A change of variable that makes a sum one letter, so that it cancels against its inverse."""
     terms, shape = words(a), shape_of(a)
     traits = ("complex",) * nodes.is_complex(a) + ("definite",) * is_hermitian(a)
-    for word, scale in sorted(
-        terms.items(), key=lambda term: not isinstance(term[0] and term[0][0].base, nodes.Array)
-    ):
-        rest = sum_expr({other: own for other, own in terms.items() if other != word}, shape[0])
-        is_free = len(word) == 1 and word[0].base.is_Symbol and not rest.has(word[0].base)
-        if is_free and scale.is_nonzero and not word[0].base.name.startswith("inverted sum"):
+    alone = [word[0] for word in terms if len(word) == 1 and word[0].base.is_Symbol]
+    for letter in sorted(alone, key=lambda letter: isinstance(letter.base, Statistic)):
+        rest, scale = (
+            sum_expr({w: own for w, own in terms.items() if w != (letter,)}, shape[0]),
+            terms[letter,],
+        )
+        if scale.is_nonzero and not rest.has(letter.base) and not letter.base.name.startswith(_NEW_LETTER):
             value = (nodes.Array(name, shape, traits) - rest) / scale
-            return {word[0].base: Letter(value, *word[0][1:]).expr}
+            return {letter.base: letter._replace(base=value).expr}
     return None
 
 
@@ -119,30 +118,17 @@ def is_definite(a: sp.Expr, positive: Callable[[sp.Expr, bool], bool], strictly:
         return semi and any(is_definite(term, positive, strictly) for term in a.args)
     if a.is_Mul:
         scale, array = nodes.scale_and_array(a)
-        return (
-            not nodes.is_complex(scale)
-            and positive(scale, strictly)
-            and is_definite(array, positive, strictly)
-        )
+        has_sign = not nodes.is_complex(scale) and positive(scale, strictly)
+        return has_sign and is_definite(array, positive, strictly)
     if isinstance(a, nodes.Inverse | nodes.Conjugate | nodes.Transpose | nodes.Adjoint):
         return is_definite(a.args[0], positive, strictly)
     if isinstance(a, nodes.Diagonal):
-        return (
-            shape_of(a.args[0])[1] == 1
-            and not nodes.is_complex(a)
-            and positive(entry_of(a.args[0]), strictly)
-        )
+        of_real_vector = shape_of(a.args[0])[1] == 1 and not nodes.is_complex(a)
+        return of_real_vector and positive(entry_of(a.args[0]), strictly)
     if isinstance(a, Statistic):
         return not strictly and is_definite(a.term, positive, strictly)
-    if isinstance(a, nodes.Product):
-        factors = [
-            part for arg in a.args for part in (arg.args if isinstance(arg, nodes.Product) else (arg,))
-        ]
-        first, *middle, last = factors
+    if isinstance(a, nodes.Product) and not strictly:  # Bᴴ M B, where B may be singular
+        first, *middle, last = (part for arg in a.args for part in nodes.factors_of(arg))
         mirrored = shape_of(first) == shape_of(last)[::-1] and not words(first - nodes.Adjoint(last))
-        return (
-            not strictly
-            and mirrored
-            and (not middle or is_definite(nodes.Product(*middle), positive, strictly))
-        )
+        return mirrored and (not middle or is_definite(nodes.Product(*middle), positive, strictly))
     return isinstance(a, nodes.Identity) or "definite" in getattr(a, "traits", ())

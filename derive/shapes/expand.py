@@ -12,13 +12,11 @@ import numpy as np
 import sympy as sp
 
 from birdsall.derive.nodes import Indicator
-from birdsall.derive.records import Domain, Domains, Spec
+from birdsall.derive.records import POSITIVE, ROLES, Domain, Domains, Spec
 from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.complex_numbers import conjugate, part_names, parts
 from birdsall.derive.shapes.domains import ArrayDomain
 from birdsall.derive.shapes.values import filled
-
-_REAL = Domain(-sp.oo, sp.oo)
 
 
 class Expansion:
@@ -32,7 +30,7 @@ class Expansion:
         expr = sp.S(expr)
         if expr not in self._known:
             is_array = isinstance(expr, sp.Expr) and not expr.is_commutative
-            self._known[expr] = self._array(expr).applyfunc(_plain) if is_array else self._scalar(expr)
+            self._known[expr] = self._array(expr).applyfunc(_in_two_parts) if is_array else self._scalar(expr)
         return self._known[expr]
 
     def _scalar(self, expr: sp.Basic) -> Any:
@@ -53,9 +51,8 @@ class Expansion:
                     (parts(self(a)[i, j])[0], sp.Eq(self(row), i) & sp.Eq(self(column), j)) for i, j in places
                 ]
                 return sp.Piecewise(*pieces[:-1], (pieces[-1][0], True))
-            case nodes.LogMultiGamma(args=(a, size, step)):
-                gammas = (sp.loggamma(self(a) - step * j) for j in range(self(size)))
-                return step * self(size * (size - 1)) / 2 * sp.log(sp.pi) + sp.Add(*gammas)
+            case nodes.LogMultiGamma():
+                return expr.written_out(*map(self, expr.args))
         return expr.func(*map(self, expr.args)) if expr.args else expr
 
     def _array(self, a: sp.Expr) -> sp.Matrix:
@@ -82,16 +79,16 @@ class Expansion:
 
     def _each(self, formula: sp.Expr, rows: sp.Expr, columns: sp.Expr) -> sp.Matrix:
         arrays = {entry: self(entry.args[0]) for entry in nodes.loose(formula, nodes.Entry)}
-        return sp.Matrix(
-            self(rows),
-            self(columns),
-            lambda i, j: self(
+
+        def at(i: int, j: int) -> sp.Expr:
+            return self(
                 nodes.replace_loose(formula, {entry: parts(a[i, j])[0] for entry, a in arrays.items()})
-            ),
-        )
+            )
+
+        return sp.Matrix(self(rows), self(columns), at)
 
 
-def _plain(z: sp.Expr) -> sp.Expr:
+def _in_two_parts(z: sp.Expr) -> sp.Expr:
     real, imaginary = parts(z)
     return real + sp.I * imaginary
 
@@ -117,9 +114,8 @@ def scalar_symbols(
     became: dict[sp.Symbol, Domains] = {}
     for symbol, domain in domains.items():
         if isinstance(domain, ArrayDomain):
-            given[symbol], became[symbol] = _entries(
-                symbol, domain.xreplace(given), Expansion(given)(sp.Tuple(*symbol.shape))
-            )
+            shape = sp.Tuple(*symbol.shape).xreplace(given)
+            given[symbol], became[symbol] = _entries(symbol, domain.xreplace(given), shape)
         elif symbol not in sizes:
             became[symbol] = {symbol: domain.xreplace(given)}
     return given, became
@@ -145,7 +141,7 @@ def _entries(a: nodes.Array, domain: ArrayDomain, shape: tuple[int, int]) -> tup
                 left if place == len(line) - 1 else new(name, inside, integer=domain.integer or None, **signs)
             )
         elif is_definite and i == j:
-            matrix[i, j] = new(name, Domain(sp.S.Zero, sp.oo), positive=True)
+            matrix[i, j] = new(name, POSITIVE, positive=True)
         elif is_definite and i > j:
             matrix[i, j] = conjugate(matrix[j, i])
         else:
@@ -165,17 +161,13 @@ def entry_values(given: Mapping[sp.Expr, Any], values: Mapping[sp.Symbol, Any]) 
             found[symbol] = value
         elif not symbol.is_commutative:
             shape = given[symbol].shape
-            array = (
-                filled(symbol, value, shape)
-                if np.ndim(value) == 0
-                else value[..., None]
-                if symbol.shape[1] == 1
-                else value
-            )
+            if np.ndim(value) == 0:
+                value = filled(symbol, value, shape)
+            elif symbol.shape[1] == 1:
+                value = value[..., None]
             for i, j in np.ndindex(shape):
-                sides = zip(
-                    parts(given[symbol][i, j]), (array[..., i, j].real, array[..., i, j].imag), strict=True
-                )
+                entry = value[..., i, j]
+                sides = zip(parts(given[symbol][i, j]), (entry.real, entry.imag), strict=True)
                 found |= {part: number[()] for part, number in sides if part.is_Symbol and "[" in part.name}
     return found
 
@@ -186,7 +178,7 @@ def expanded_spec(spec: Spec, sizes: Mapping[sp.Expr, int]) -> tuple[Spec, dict[
     expand = Expansion(given)
     tables: dict[str, Any] = {
         role: {s: d for symbol in getattr(spec, role) for s, d in became.get(symbol, {}).items()}
-        for role in ("observed", "covariates", "unknown", "known", "hyper")
+        for role in ROLES
     }
     prior = None if spec.prior is None else expand(spec.prior)
     return replace(spec, density=expand(spec.density), prior=prior, values={}, claim={}, **tables), given

@@ -132,18 +132,14 @@ class Diagonal(ArrayNode):
 
 
 class Product(ArrayNode):
+    text = latex = ""  # it has any number of factors, so no template
+
     @classmethod
     def eval(cls, *args: sp.Expr) -> sp.Expr | None:
         return sp.S.Zero if 0 in args else args[0] if len(args) == 1 else None
 
-    def _joined(self, printer: Any, brackets: str) -> str:
+    def _filled(self, template: str, printer: Any, brackets: str) -> str:
         return " ".join((brackets if needs_brackets(a) else "%s") % printer._print(a) for a in self.args)
-
-    def _sympystr(self, printer: Any) -> str:
-        return self._joined(printer, "(%s)")
-
-    def _latex(self, printer: Any) -> str:
-        return self._joined(printer, r"\left(%s\right)")
 
 
 class Each(ArrayNode):
@@ -220,7 +216,7 @@ class Component(ScalarNode):
     tight = True
 
     def _eval_is_extended_positive(self) -> bool | None:
-        factors = self.args[0].args if isinstance(self.args[0], Product) else self.args[:1]
+        factors = factors_of(self.args[0])
         return all("positive" in getattr(a, "traits", ()) or a == ones(shape_of(a)) for a in factors) or None
 
     def _eval_is_extended_nonnegative(self) -> bool | None:
@@ -236,11 +232,11 @@ class Entry(Component):
 class Pick(Component):
     """Pick(a, i, j): the entry in row i and column j, counted from 0."""
 
+    text, latex = "{0}[%s]", "{{{0}}}_{{%s}}"
+
     def _filled(self, template: str, printer: Any, brackets: str) -> str:
         place = "{1}" if shape_of(self.args[0])[1] == 1 else "{1}, {2}"
         return super()._filled(template % place, printer, brackets)
-
-    text, latex = "{0}[%s]", "{{{0}}}_{{%s}}"
 
 
 class LogMultiGamma(ScalarNode):
@@ -249,20 +245,21 @@ class LogMultiGamma(ScalarNode):
     The step s is 1/2 for real matrices and 1 for complex ones.
     """
 
+    text, latex = "log_%smultigamma({0}, {1})", r"\ln%s\Gamma_{{{1}}}\left({0}\right)"
+
     def _filled(self, template: str, printer: Any, brackets: str) -> str:
         marks = ("c", r"\tilde") if self.args[2] == 1 else ("", "")
         return super()._filled(template % marks[template == self.latex], printer, brackets)
 
-    text, latex = "log_%smultigamma({0}, {1})", r"\ln%s\Gamma_{{{1}}}\left({0}\right)"
-
     @classmethod
     def eval(cls, *args: sp.Expr) -> sp.Expr | None:
         a, size, step = args
-        if not size.is_Integer or size > 3:
-            return None
-        return step * size * (size - 1) / 2 * sp.log(sp.pi) + sum(
-            sp.loggamma(a - step * j) for j in range(size)
-        )
+        return cls.written_out(a, size, step) if size.is_Integer and size <= 3 else None
+
+    @staticmethod
+    def written_out(a: sp.Expr, size: sp.Integer, step: sp.Expr) -> sp.Expr:
+        gammas = (sp.loggamma(a - step * j) for j in range(size))
+        return step * size * (size - 1) / 2 * sp.log(sp.pi) + sp.Add(*gammas)
 
 
 @lru_cache(maxsize=4096)
@@ -274,6 +271,10 @@ def scale_and_array(term: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """The scalar factor and the array of a Mul."""
     scalars, (array,) = term.args_cnc()
     return sp.Mul(*scalars), array
+
+
+def factors_of(a: sp.Expr) -> tuple[sp.Expr, ...]:
+    return tuple(a.args) if isinstance(a, Product) else (a,)
 
 
 def shape_of(a: sp.Expr) -> Shape:

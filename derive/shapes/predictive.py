@@ -15,6 +15,7 @@ from birdsall.derive.records import Derivation, Domains, Formulas, Ratio, Spec
 from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.domains import as_symbols, has_sign
 from birdsall.derive.shapes.equations import is_definite
+from birdsall.derive.shapes.notation.arithmetic import adjoint
 from birdsall.derive.shapes.stages.integrals import NoRule, without_arrays
 from birdsall.derive.shapes.stages.moments import spread
 from birdsall.derive.shapes.words import Word, canonical, order, sum_expr, turned, word_expr, words
@@ -35,8 +36,7 @@ def ready_to_compute(formulas: Formulas, spec: Spec) -> Formulas:
 
 def _predictive(formulas: Formulas, spec: Spec) -> sp.Expr:
     """The predictive as a textbook has it: Student's t for a regression, a ratio of counts for a category."""
-    after = {step.before: step.after for step in formulas.update}
-    domains = {**spec.domains, **{new: spec.hyper[old].xreplace(after) for old, new in after.items()}}
+    domains = {**spec.domains, **spec.hyper_after(formulas.after)}
     if (normal := _linear_normal(formulas, spec, domains)) is not None:
         return normal
     expr, columns = canonical(formulas.log_predictive), spec.columns
@@ -68,28 +68,19 @@ def _predictive(formulas: Formulas, spec: Spec) -> sp.Expr:
 def _linear_normal(formulas: Formulas, spec: Spec, domains: Domains) -> sp.Expr | None:
     """A normal vector whose mean is Hβ + c, with β normal, is normal: the two covariances add."""
     sides = ((split_log(spec.density, domains), spec.observed), (formulas.log_posterior, spec.unknown))
-    if not spec.normalised or any(
-        len(over) != 1 or len(d.shape) != 1 for _, over in sides for d in over.values()
-    ):
+    axes = [[len(domain.shape) for domain in over.values()] for _, over in sides]
+    if not spec.normalised or axes != [[1], [1]]:
         return None
     try:
         ((row,), (unknown,)) = (without_arrays(log, over, domains, log_integral)[2] for log, over in sides)
     except (NoRule, ValueError):
         return None
-    if (
-        row.rule != "Gaussian"
-        or unknown.rule != "Gaussian"
-        or nodes.is_complex(sp.Tuple(row.variable, unknown.variable))
-    ):
+    if any(law.rule != "Gaussian" or nodes.is_complex(law.variable) for law in (row, unknown)):
         return None
     beta, size, mean = unknown.variable, row.variable.shape[0], canonical(row.parameters["mean"])
     slope = sum_expr({word[:-1]: scale for word, scale in words(mean).items() if word[-1].base == beta}, size)
     noise, own = (scale * rows for scale, rows, _ in map(spread, (row, unknown)))
-    if (
-        slope == 0
-        or sp.Tuple(slope, noise).has(beta)
-        or canonical(mean - nodes.Product(slope, beta)).has(beta)
-    ):
+    if slope == 0 or sp.Tuple(slope, noise, canonical(mean - nodes.Product(slope, beta))).has(beta):
         return None
     covariance = canonical(noise + nodes.Product(slope, own, nodes.Transpose(slope)))
     gap = canonical(row.variable - mean.xreplace({beta: unknown.parameters["mean"]}))
@@ -122,19 +113,14 @@ def _rank_one(a: sp.Expr, columns: Domains, domains: Domains) -> tuple[sp.Expr, 
     return sum_expr(base, size), scale, vector
 
 
-def _row(vector: sp.Expr) -> sp.Expr:
-    return (nodes.Adjoint if nodes.is_complex(vector) else nodes.Transpose)(vector)
-
-
 def _growth(base: sp.Expr, scale: sp.Expr, vector: sp.Expr) -> sp.Expr:
-    return 1 + scale * nodes.Trace(nodes.Product(_row(vector), nodes.Inverse(base), vector))
+    return 1 + scale * nodes.Trace(nodes.Product(adjoint(vector), nodes.Inverse(base), vector))
 
 
 def _sherman_morrison(base: sp.Expr, scale: sp.Expr, vector: sp.Expr) -> sp.Expr:
     inverse = nodes.Inverse(base)
-    return inverse - scale / _growth(base, scale, vector) * nodes.Product(
-        inverse, vector, _row(vector), inverse
-    )
+    change = nodes.Product(inverse, vector, adjoint(vector), inverse)
+    return inverse - scale / _growth(base, scale, vector) * change
 
 
 def _log_of_sum(argument: sp.Expr, columns: Domains, domains: Domains) -> sp.Expr:
@@ -166,7 +152,6 @@ def increment_of(ratio: Ratio, signal: Derivation, noise: Derivation) -> sp.Expr
             predictive = tidy(predictive.xreplace(logs))
         sides.append(predictive.xreplace(names))
     gap = sides[0] - sides[1]
-    is_plain = not ratio.log_lr.has(sp.Piecewise) and all(
-        item.reduction == "sum" for item in ratio.statistics
-    )
+    only_sums = all(item.reduction == "sum" for item in ratio.statistics)
+    is_plain = only_sums and not ratio.log_lr.has(sp.Piecewise)
     return gap if is_plain and gap.atoms(Statistic) <= set(ratio.statistics) else None

@@ -79,12 +79,9 @@ def _array(symbol: sp.Symbol, value: Any, domain: Any) -> Any:
     try:
         array = np.array(value, dtype=object).astype(complex)
     except (TypeError, ValueError):
-        raise ModelError(f"values: {symbol} must be {wanted}, not {str(value)[:70]}") from None
-    if (
-        array.ndim not in (0, len(domain.shape))
-        or (array.imag.any() and not is_complex)
-        or not np.isfinite(array).all()
-    ):
+        array = np.array(np.nan)
+    fits = array.ndim in (0, len(domain.shape)) and (is_complex or not array.imag.any())
+    if not (fits and np.isfinite(array).all()):
         raise ModelError(f"values: {symbol} must be {wanted}, not {str(value)[:70]}")
     array = array if is_complex else array.real.copy()
     return array if array.ndim else array.item()
@@ -103,11 +100,8 @@ def first_fault(
 
     `known` holds the symbols that the domain mentions; the total may be given for each array.
     """
-    return min(
-        ((int(np.argmax(bad)), problem) for bad, problem in faults(arrays, domain, known) if bad.any()),
-        key=lambda fault: fault[0],
-        default=None,
-    )
+    firsts = ((int(np.argmax(bad)), problem) for bad, problem in faults(arrays, domain, known) if bad.any())
+    return min(firsts, key=lambda fault: fault[0], default=None)
 
 
 def faults(
@@ -120,9 +114,8 @@ def faults(
     for end, closed, sign in ((domain.low, domain.has_low, 1), (domain.high, domain.has_high, -1)):
         if not end.is_infinite and (level := _value(end, known)) is not None:
             gap = sign * (arrays - np.reshape(level, np.shape(level) + (1,) * len(axes)))
-            found.append(
-                (((gap < 0) if closed else (gap <= 0)).any(axes), f"an entry is outside {domain.entries}")
-            )
+            outside = gap < 0 if closed else gap <= 0
+            found.append((outside.any(axes), f"an entry is outside {domain.entries}"))
     if domain.integer:
         found.append(((arrays != np.floor(arrays)).any(axes), "an entry is not a whole number"))
     if domain.total is not None and (total := _value(domain.total, known)) is not None:
@@ -135,12 +128,8 @@ def faults(
         lopsided = abs(arrays - arrays.conj().swapaxes(1, 2)) > SLACK * scales
         found.append((lopsided.any(axes), f"it is not {'Hermitian' if domain.complex else 'symmetric'}"))
         least = np.linalg.eigvalsh(arrays / np.where(scales > 0, scales, 1))[:, 0]
-        found.append(
-            (
-                least <= arrays.shape[-1] * 2.0**-52,
-                "it is not positive definite, or too nearly singular to tell",
-            )
-        )
+        singular = least <= arrays.shape[-1] * 2.0**-52
+        found.append((singular, "it is not positive definite, or too nearly singular to tell"))
     return found
 
 

@@ -7,8 +7,10 @@ the invariance of a trace under rotation and transposition. Formulas with one ca
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, reduce
+from itertools import product
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -16,7 +18,7 @@ import sympy as sp
 from birdsall.derive.algebra.logs import log_abs
 from birdsall.derive.nodes import Statistic
 from birdsall.derive.shapes import nodes
-from birdsall.derive.shapes.complex_numbers import conjugate, parts
+from birdsall.derive.shapes.complex_numbers import conjugate, modulus, parts
 from birdsall.derive.shapes.nodes import Shape, is_complex, shape_of
 
 
@@ -112,14 +114,7 @@ def words(a: sp.Expr) -> Sum:
             result = _product(result, words(letter.expr) if is_sum else {(letter,): sp.S.One})
         return result
     if isinstance(a, nodes.Each):
-        pieces = ((nodes.Each(f, *a.args[1:]), scale) for f, scale in _monomials(a.args[0]))
-        return collected(
-            (word, scale * own)
-            for piece, scale in pieces
-            for word, own in (
-                {(Letter(piece),): 1} if isinstance(piece, nodes.Each) else words(piece)
-            ).items()
-        )
+        return collected(_entrywise_words(a))
     if isinstance(a, nodes.Diagonal):
         size = shape_of(a)[0]
         inside = ((word_expr(word, size), scale) for word, scale in words(a.args[0]).items())
@@ -127,6 +122,14 @@ def words(a: sp.Expr) -> Sum:
             () if v == nodes.ones((size, 1)) else (Letter(nodes.Diagonal(v)),): scale for v, scale in inside
         }
     return {(Letter(a),): sp.S.One}
+
+
+def _entrywise_words(a: nodes.Each) -> Iterator[tuple[Word, sp.Expr]]:
+    """A letter for each term of the formula. A term that is one bare entry gives back its array."""
+    for monomial, scale in _monomials(a.args[0]):
+        piece = nodes.Each(monomial, *a.args[1:])
+        terms = {(Letter(piece),): sp.S.One} if isinstance(piece, nodes.Each) else words(piece)
+        yield from ((word, scale * own) for word, own in terms.items())
 
 
 @lru_cache(maxsize=4096)
@@ -181,8 +184,8 @@ def trace_of(word: Word, size: sp.Expr) -> sp.Expr:
             return _scalar(nodes.Total(nodes.Entry(bases[0]) * nodes.Entry(bases[1]), *shape_of(bases[0])))
     # A word that is its own conjugate, up to rotation and transposition, gives both signs: it is real.
     sign = sum({sign for way, sign in ways if way == best})
-    product = word_expr(best, size)
-    return nodes.Trace(product) + sp.I * sign * nodes.Trace(-sp.I * product)
+    inside = word_expr(best, size)
+    return nodes.Trace(inside) + sp.I * sign * nodes.Trace(-sp.I * inside)
 
 
 def _picked(word: Word) -> sp.Expr | None:
@@ -207,11 +210,8 @@ def _scalar(node: sp.Expr) -> sp.Expr:
         return sp.Add(*(parts(scale * trace_of(word, size))[0] for word, scale in words(a).items()))
     if isinstance(node, nodes.LogDet):
         scale, letters = _square_factors(a)
-        real, imaginary = parts(scale)
         logs = ((-1 if letter.inverted else 1) * nodes.LogDet(letter.base) for letter in letters)
-        return shape_of(a)[0] * log_abs(sp.sqrt(real**2 + imaginary**2) if imaginary else real, {}) + sp.Add(
-            *logs
-        )
+        return shape_of(a)[0] * log_abs(modulus(scale), {}) + sp.Add(*logs)
     if isinstance(node, nodes.Total):
         return sp.Add(*(scale * _total(f, node.args[1:]) for f, scale in _monomials(a)))
     if isinstance(node, nodes.Component) and not is_complex(a):
@@ -228,24 +228,24 @@ def _component(node: sp.Expr, a: sp.Expr) -> sp.Expr:
 
 def _monomials(formula: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Expr]]:
     """The terms of a formula in entries, each as (what varies from entry to entry, what does not)."""
-    for term in multiplied_out(canonical(formula), nodes.Entry):
-        varying = [factor for factor in sp.Mul.make_args(term) if nodes.loose(factor, nodes.Entry)]
-        yield sp.Mul(*varying), sp.Mul(*(f for f in sp.Mul.make_args(term) if f not in varying))
+    for term in _multiplied_out(canonical(formula)):
+        varying, fixed = sp.sift(
+            sp.Mul.make_args(term), lambda f: bool(nodes.loose(f, nodes.Entry)), binary=True
+        )
+        yield sp.Mul(*varying), sp.Mul(*fixed)
 
 
-def multiplied_out(expr: sp.Expr, kind: type[nodes.Node]) -> tuple[sp.Expr, ...]:
-    """The terms of a formula, with just those products multiplied out that hold a node of this kind."""
-    if not nodes.loose(expr, kind):
+def _multiplied_out(expr: sp.Expr) -> tuple[sp.Expr, ...]:
+    """The terms of a formula, with just those products multiplied out that hold an entry."""
+    if not nodes.loose(expr, nodes.Entry):
         return (expr,)
     if expr.is_Add:
-        return tuple(
-            sp.Add.make_args(sp.Add(*(term for arg in expr.args for term in multiplied_out(arg, kind))))
-        )
+        return tuple(sp.Add.make_args(sp.Add(*(term for arg in expr.args for term in _multiplied_out(arg)))))
     is_power = expr.is_Pow and expr.exp.is_Integer and 1 < expr.exp <= 4
-    terms: tuple[sp.Expr, ...] = (sp.S.One,)
-    for factor in [expr.base] * int(expr.exp) if is_power else expr.args if expr.is_Mul else ():
-        terms = tuple(left * right for left in terms for right in multiplied_out(factor, kind))
-    return terms if is_power or expr.is_Mul else (expr,)
+    if not (is_power or expr.is_Mul):
+        return (expr,)
+    factors = [expr.base] * int(expr.exp) if is_power else expr.args
+    return tuple(reduce(operator.mul, choice) for choice in product(*map(_multiplied_out, factors)))
 
 
 def _total(monomial: sp.Expr, shape: Shape) -> sp.Expr:
@@ -264,7 +264,7 @@ def _total(monomial: sp.Expr, shape: Shape) -> sp.Expr:
 
 
 def _place_of_one(a: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
-    match a.args if isinstance(a, nodes.Product) else (a,):
+    match nodes.factors_of(a):
         case (nodes.Unit(args=(row, _)),):
             return row, sp.S.Zero
         case (nodes.Unit(args=(row, _)), nodes.Transpose(args=(nodes.Unit(args=(column, _)),))):

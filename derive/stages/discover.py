@@ -10,11 +10,19 @@ from birdsall.derive.algebra.separate import Terms, joined
 from birdsall.derive.algebra.signs import is_nonnegative, sign_of, signed_symbol
 from birdsall.derive.algebra.zero import normal_form
 from birdsall.derive.integrals.integrate import log_integral
-from birdsall.derive.integrals.rules import POSITIVE, REAL
-from birdsall.derive.language.inferred import ROLES
 from birdsall.derive.language.model import check_names, check_values
 from birdsall.derive.nodes import LogIntegral
-from birdsall.derive.records import Domain, Domains, Factorisation, Family, PriorKey, Spec
+from birdsall.derive.records import (
+    NONNEGATIVE,
+    POSITIVE,
+    REAL,
+    Domain,
+    Domains,
+    Factorisation,
+    Family,
+    PriorKey,
+    Spec,
+)
 from birdsall.derive.shapes.declarations import spelled_out
 from birdsall.derive.shapes.nodes import has_arrays
 from birdsall.derive.shapes.stages.natural import imagined_rows
@@ -32,18 +40,16 @@ def natural_family(spec: Spec, factorisation: Factorisation) -> Family:
     if has_arrays(spec.density):
         return imagined_rows(spec, factorisation)
     start = _with_ends(spec, factorisation)
-    taken = {symbol.name for symbol in (*spec.domains, *start.hyper, factorisation.statistics[0])}
-    return standard_form(start, spec, factorisation, taken) or _by_coefficients(
-        start, spec, factorisation, taken
-    )
+    taken = {symbol.name for symbol in (*spec.domains, *start.hyper, factorisation.count)}
+    standard = standard_form(start, spec, factorisation, taken)
+    return standard or _by_coefficients(start, spec, factorisation, taken)
 
 
 def with_prior(spec: Spec, family: Family) -> Spec:
     """The model with the family as its prior, at the user's values or else the default ones."""
-    constants, given = {**spec.known, **family.hyper}, spelled_out(spec.source, ROLES).tables["values"]
+    constants, given = {**spec.known, **family.hyper}, spelled_out(spec.source).values
     check_names({name: value for name, value in given.items() if name not in _fixed(spec)}, constants)
-    known = {symbol: sp.Rational(value) for symbol, value in spec.values.items() if symbol.is_commutative}
-    defaults = {symbol: sp.S(value.xreplace(known)) for symbol, value in family.default.items()}
+    defaults = {symbol: sp.S(value.xreplace(spec.exact_values)) for symbol, value in family.default.items()}
     values = {symbol: float(value) for symbol, value in defaults.items() if value.is_number}
     values = with_arrays(values | {s: given[s.name] for s in constants if s.name in given}, constants)
     check_values(values, constants)
@@ -72,9 +78,9 @@ def _with_ends(spec: Spec, factorisation: Factorisation) -> Family:
         low = -sp.oo if own.low.has(*spec.unknown) else own.low
         high = sp.oo if own.high.has(*spec.unknown) else own.high
         room = Domain(low, high, own.integer and low != -sp.oo, own.integer and high != sp.oo, own.integer)
-        value = _default_end(
-            room, extreme.reduction == "max", sum(s == subject for s, _ in factorisation.ends) > 1
-        )
+        hemmed = sum(other == subject for other, _ in factorisation.ends) > 1
+        value = _default_end(room, extreme.reduction == "max", hemmed)
+        # Two ends on one unknown, or from one column, must stay in order.
         for earlier, (other, item) in zip(hyper, factorisation.ends[:index], strict=True):
             if item.reduction != extreme.reduction and (other == subject or item.term == extreme.term):
                 above = (extreme.reduction == "min") == (other == subject)
@@ -109,14 +115,16 @@ def _default_end(room: Domain, lower: bool, hemmed: bool) -> sp.Expr:
 
 
 def _by_coefficients(start: Family, spec: Spec, factorisation: Factorisation, taken: set[str]) -> Family:
-    groups = _by_statistic(factorisation, {**spec.known, **factorisation.rows})
+    """The family as a kernel, with a hyperparameter for the coefficient of each statistic."""
+    columns = {**spec.known, **factorisation.rows}
+    groups = _by_statistic(factorisation, columns)
     bounded = not any(d.low.is_infinite or d.high.is_infinite for d in start.unknown.values())
     rows = _pseudo_rows(factorisation.rows, 3 + len(spec.unknown))
     hyper, default, kernel = dict(start.hyper), dict(start.default), {}
     for t, phi in groups.items():
         # On a bounded support the flat prior is proper. Elsewhere a few rows' likelihood usually is.
-        signed = not bounded and is_nonnegative(t, {**spec.known, **factorisation.rows})
-        domain = REAL if not signed else POSITIVE if t == 1 else Domain(sp.S.Zero, sp.oo, has_low=True)
+        signed = not bounded and is_nonnegative(t, columns)
+        domain = REAL if not signed else POSITIVE if t == 1 else NONNEGATIVE
         wishes = "abcdgh" if len(groups) <= 6 else [f"c{number}" for number in range(1, len(groups) + 1)]
         symbol = signed_symbol(fresh_name(taken | {s.name for s in hyper}, *wishes), domain, {})
         hyper[symbol], kernel[phi] = domain, symbol
@@ -124,11 +132,9 @@ def _by_coefficients(start: Family, spec: Spec, factorisation: Factorisation, ta
     log_kernel = joined(kernel) + start.log_kernel
     if not bounded and not factorisation.ends:
         log_kernel += _log_jacobian([phi for t, phi in groups.items() if t != 1], spec)
-    base = _log_base_measure(log_kernel.xreplace(default), start, spec)
-    result = log_integral(log_kernel + base, start.unknown, {**spec.known, **hyper})
-    family = Family(
-        None, log_kernel + base, result.log_value, hyper, start.unknown, default, result.converges_when
-    )
+    log_kernel += _log_base_measure(log_kernel.xreplace(default), start, spec)
+    result = log_integral(log_kernel, start.unknown, {**spec.known, **hyper})
+    family = Family(None, log_kernel, result.log_value, hyper, start.unknown, default, result.converges_when)
     if not result.log_value.has(LogIntegral):
         return family
     region = proper_region(spec, {t: kernel[phi] for t, phi in groups.items()}, groups)
@@ -139,13 +145,12 @@ def _log_jacobian(natural: list[sp.Expr], spec: Spec) -> sp.Expr:
     """The measure that is flat in the natural parameters, under which a few rows' likelihood is proper."""
     if len(natural) != len(spec.unknown) or len(natural) > 3 or any(s.is_integer for s in spec.unknown):
         return sp.S.Zero
-    determinant = normal_form(
-        sp.Matrix(natural).jacobian(list(spec.unknown)).det(method="berkowitz"), spec.domains
-    )
+    jacobian = sp.Matrix(natural).jacobian(list(spec.unknown))
+    determinant = normal_form(jacobian.det(method="berkowitz"), spec.domains)
     if (
-        determinant.has(sp.Derivative, sp.polygamma)
+        determinant == 0
+        or determinant.has(sp.Derivative, sp.polygamma)
         or not sign_of(determinant, spec.domains)
-        or determinant == 0
     ):
         return sp.S.Zero
     return log_abs(determinant, spec.domains).as_independent(*spec.unknown, as_Add=True)[1]
@@ -167,18 +172,15 @@ def _pseudo_rows(columns: Domains, count: int) -> list[dict[sp.Symbol, sp.Expr]]
     for index in range(count):
         row: dict[sp.Symbol, sp.Expr] = {}
         for shift, (column, domain) in enumerate(columns.items()):
-            row[column] = inside(
-                domain.xreplace(row),
-                sp.Rational((index + shift) % count + 1, count + 1) * sp.Rational(19, 20),
-            )
+            fraction = sp.Rational((index + shift) % count + 1, count + 1) * sp.Rational(19, 20)
+            row[column] = inside(domain.xreplace(row), fraction)
         rows.append(row)
     return rows
 
 
 def _log_base_measure(log_kernel: sp.Expr, start: Family, spec: Spec) -> sp.Expr:
     """A fixed factor 1/(1 + unknown^2), where the likelihood does not die away as the unknown grows."""
-    constants = sample_points({**spec.known, **start.hyper}, 1)[0]
-    constants |= {symbol: sp.Rational(value) for symbol, value in spec.values.items()}
+    constants = sample_points({**spec.known, **start.hyper}, 1)[0] | spec.exact_values
 
     def far_out(symbol: sp.Symbol, value: sp.Expr) -> sp.Expr | None:
         point = dict(constants)
@@ -187,13 +189,11 @@ def _log_base_measure(log_kernel: sp.Expr, start: Family, spec: Spec) -> sp.Expr
         return value_at(log_kernel, point)
 
     def lingers(symbol: sp.Symbol, side: sp.Expr) -> bool:
+        """Whether it falls more slowly than the power -1.2."""
         far, farther = (far_out(symbol, side * sp.Rational(size)) for size in (1000.5, 4000.5))
         return far is not None and farther is not None and bool(farther - far > -1.2 * sp.log(4))
 
-    return -sp.Add(
-        *(
-            sp.log(1 + symbol**2)
-            for symbol, domain in start.unknown.items()
-            if any(end.is_infinite and lingers(symbol, sp.sign(end)) for end in (domain.low, domain.high))
-        )
+    sides = (
+        (s, sp.sign(end)) for s, d in start.unknown.items() for end in (d.low, d.high) if end.is_infinite
     )
+    return -sp.Add(*{sp.log(1 + symbol**2) for symbol, side in sides if lingers(symbol, side)})

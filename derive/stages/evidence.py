@@ -8,9 +8,10 @@ from sympy.logic.boolalg import Boolean
 from birdsall.derive.algebra.logs import substituted, tidy
 from birdsall.derive.algebra.separate import joined
 from birdsall.derive.algebra.signs import signed_symbol
-from birdsall.derive.integrals.integrate import MOST_VALUES, log_integral
+from birdsall.derive.integrals.integrate import log_integral
+from birdsall.derive.integrals.one_variable import MOST_VALUES
 from birdsall.derive.nodes import Indicator, LogIntegral, Statistic
-from birdsall.derive.records import Domain, Factorisation, Formulas, Spec, Update
+from birdsall.derive.records import Domain, Factorisation, Formulas, Spec, Update, inlined
 from birdsall.derive.stages.close import Coefficients
 from birdsall.derive.stages.support import support_after
 from birdsall.derive.statistics import total, with_data
@@ -33,19 +34,18 @@ def reproduced(
     after = {step.before: step.after for step in update if step.value != step.before}
     ratio = tidy(constant - constant.xreplace(after))
     support = {symbol: domain.xreplace(after) for symbol, domain in spec.unknown.items()}
-    formulas = Formulas(
-        update,
-        log_prior,
-        tidy(ratio + _log_base(spec, factorisation)),
-        log_prior.xreplace(after),
-        support,
-        sp.S.Zero,
-    )
     # The predictive is the evidence of one row, with the posterior as the prior.
     one_row = {item: item.term for item in factorisation.statistics}
-    log_predictive = formulas.inline(ratio).xreplace(after | one_row) + factorisation.log_base
+    log_predictive = inlined(ratio, update).xreplace(after | one_row) + factorisation.log_base
     is_short = sp.count_ops(log_predictive) <= LONGEST_TO_TIDY
-    return replace(formulas, log_predictive=tidy(log_predictive) if is_short else log_predictive)
+    return Formulas(
+        update,
+        log_prior,
+        log_evidence=tidy(ratio + _log_base(spec, factorisation)),
+        log_posterior=log_prior.xreplace(after),
+        support=support,
+        log_predictive=tidy(log_predictive) if is_short else log_predictive,
+    )
 
 
 def integrated(
@@ -69,7 +69,7 @@ def integrated(
 
 def _log_base(spec: Spec, factorisation: Factorisation) -> sp.Expr:
     rows = factorisation.rows
-    return tidy(total(factorisation.log_base, rows, factorisation.statistics[0], {**spec.known, **rows}))
+    return tidy(total(factorisation.log_base, rows, factorisation.count, {**spec.known, **rows}))
 
 
 def _log_mass(spec: Spec, basis: Coefficients) -> sp.Expr:
@@ -80,24 +80,18 @@ def _log_mass(spec: Spec, basis: Coefficients) -> sp.Expr:
 
 def _log_joint_mass(log_joint: sp.Expr, spec: Spec, factorisation: Factorisation) -> tuple[sp.Expr, Boolean]:
     """The integral of prior times likelihood. The rules may assume that the record has a row."""
-    count = factorisation.statistics[0]
     signed = with_data(factorisation.statistics, {**spec.known, **factorisation.rows})
     back: dict[sp.Expr, sp.Expr] = {stand_in: item for item, stand_in in signed.items()}
     given, limits = dict(spec.constants), {}
     for symbol, domain in support_after(spec, factorisation.ends).items():
         ends, prior = [domain.low, domain.high], spec.unknown[symbol]
-        if prior.integer and (prior.high - prior.low).is_Integer and prior.high - prior.low < MOST_VALUES:
+        if prior.listed(MOST_VALUES) is not None:
             # A short range is written out, with the values that the data rule out switched off.
-            possible = sp.And(
-                *(side for side in sp.And.make_args(domain.contains(symbol)) if side.has(Statistic))
-            )
-            log_joint, ends = log_joint + sp.log(Indicator(possible)), [prior.low, prior.high]
+            by_data = (side for side in sp.And.make_args(domain.contains(symbol)) if side.has(Statistic))
+            log_joint, ends = log_joint + sp.log(Indicator(sp.And(*by_data))), [prior.low, prior.high]
+        is_nested = not prior.free_symbols.isdisjoint(spec.unknown)
         for side, end in enumerate(ends):
-            if (
-                end.has(Statistic)
-                and not end.has(*spec.unknown)
-                and prior.free_symbols.isdisjoint(spec.unknown)
-            ):
+            if end.has(Statistic) and not end.has(*spec.unknown) and not is_nested:
                 # A name for the end, known to lie inside the prior's range.
                 room = Domain(prior.low, prior.high, integer=prior.integer)
                 ends[side] = signed_symbol("end", room, given, sp.Dummy)
@@ -105,20 +99,20 @@ def _log_joint_mass(log_joint: sp.Expr, spec: Spec, factorisation: Factorisation
         limits[symbol] = replace(domain, low=ends[0], high=ends[1])
     result = log_integral(log_joint.xreplace(signed), limits, given)
     log_mass, converges = substituted(result.log_value, back), result.converges_when.xreplace(back)
+    if not _needs_a_row(log_mass, factorisation):
+        return log_mass, converges
+    if spec.prior_key == "improper_prior":
+        return log_mass, converges & (factorisation.count > 0)
+    return sp.Piecewise((log_mass, factorisation.count > 0), (0, True)), converges
+
+
+def _needs_a_row(log_mass: sp.Expr, factorisation: Factorisation) -> bool:
+    """Whether the closed part of the formula fails on a record with no rows."""
     closed = log_mass.replace(LogIntegral, lambda *_: sp.S.Zero)
-    if closed.has(*(item for _, item in factorisation.ends)) or _undefined_without_data(
-        closed, factorisation
-    ):
-        if spec.prior_key == "improper_prior":
-            converges &= count > 0
-        else:
-            log_mass = sp.Piecewise((log_mass, count > 0), (0, True))
-    return log_mass, converges
-
-
-def _undefined_without_data(formula: sp.Expr, factorisation: Factorisation) -> bool:
+    if closed.has(*(extreme for _, extreme in factorisation.ends)):
+        return True
     try:
-        empty = sp.S(formula.xreplace({item: item.empty for item in factorisation.statistics}))
+        empty = sp.S(closed.xreplace({item: item.empty for item in factorisation.statistics}))
     except (TypeError, ValueError):  # a comparison with an undefined side
         return True
     return bool(empty.has(sp.nan, sp.zoo, sp.oo, -sp.oo))

@@ -41,9 +41,7 @@ def with_fixed_ranges(spec: Spec) -> Spec:
     numbers = {s: sp.Integer(value) for s, value in spec.values.items() if s in used and s.is_integer}
 
     def table(domains: Domains) -> Domains:
-        return {
-            symbol: domain.xreplace(numbers) for symbol, domain in domains.items() if symbol not in numbers
-        }
+        return {s: domain.xreplace(numbers) for s, domain in domains.items() if s not in numbers}
 
     return replace(
         spec,
@@ -58,10 +56,9 @@ def with_fixed_ranges(spec: Spec) -> Spec:
     )
 
 
-def _values(domain: Domain, most: int) -> range:
-    size = domain.high - domain.low + 1
-    listed = domain.integer and domain.low.is_Integer and size.is_Integer and size <= most
-    return range(domain.low, domain.high + 1) if listed else range(0)
+def _values(domain: Domain, most: int) -> list[sp.Expr]:
+    """The values of a short range of numbers, or none."""
+    return (domain.low.is_Integer and domain.listed(most)) or []
 
 
 def _log_by_values(factor: sp.Expr, spec: Spec) -> sp.Expr:
@@ -69,19 +66,18 @@ def _log_by_values(factor: sp.Expr, spec: Spec) -> sp.Expr:
     conditions = [piece.cond for node in factor.atoms(sp.Piecewise) for piece in node.args]
     for column, domain in spec.columns.items():
         if (values := _values(domain, MOST_DATA_VALUES)) and any(item.has(column) for item in conditions):
-            cases = {
-                sp.Eq(column, value): sp.S(factor.xreplace({column: sp.Integer(value)})) for value in values
-            }
-            return sp.Add(
-                *(
+            logs = []
+            for value in values:
+                case, there = sp.Eq(column, value), sp.S(factor.xreplace({column: value}))
+                logs.append(
                     Indicator(case) * _log_by_values(there, spec) if there != 0 else sp.log(Indicator(~case))
-                    for case, there in cases.items()
                 )
-            )
+            return sp.Add(*logs)
     return split_log(factor, spec.domains)
 
 
 def _terms(spec: Spec) -> Terms:
+    """ln f as {phi: t}. A term that will not split is taken value by value, over a symbol with a finite range."""
     domains = spec.domains
     factors = sp.Mul.make_args(spec.density)
     pieces = [factor for factor in factors if factor.has(sp.Piecewise)]
@@ -94,16 +90,14 @@ def _terms(spec: Spec) -> Terms:
         mixed = [phi for phi in terms if phi.has(*spec.columns)]
         if not mixed:
             return terms
-        choices = [
-            symbol for symbol, values in listable.items() if values and any(phi.has(symbol) for phi in mixed)
-        ]
+        choices = [s for s, values in listable.items() if values and any(phi.has(s) for phi in mixed)]
         if not choices:
             raise Blocked(mixed[0], "it does not split into a function of the unknowns times one of the data")
         symbol = min(choices, key=lambda choice: (choice not in spec.unknown, len(listable[choice])))
         values = listable.pop(symbol)
         tied = joined({phi: terms.pop(phi) for phi in mixed if phi.has(symbol)})
         log = joined(terms)
-        log += sp.Add(*(_at_value(tied, symbol, sp.Integer(value), spec) for value in values))
+        log += sp.Add(*(_at_value(tied, symbol, value, spec) for value in values))
 
 
 def _at_value(log: sp.Expr, symbol: sp.Symbol, value: sp.Integer, spec: Spec) -> sp.Expr:

@@ -8,7 +8,7 @@ from birdsall.derive.errors import ModelError
 from birdsall.derive.integrals.integrate import log_integral
 from birdsall.derive.nodes import LogIntegral, renamed
 from birdsall.derive.printing import text
-from birdsall.derive.records import Derivation
+from birdsall.derive.records import Derivation, Domains
 from birdsall.derive.shapes.nodes import has_arrays
 
 AGREEMENT = 1e-12  # of the two marginal priors' logarithms, where only a numerical integral gives one
@@ -21,17 +21,14 @@ def require_cancelling(signal: Derivation, noise: Derivation) -> None:
         return
     if not all(improper):
         raise _refusal(f"only the {'signal' if improper[0] else 'noise'} model has one")
-    shared = {
-        s: d for s, d in signal.spec.unknown.items() if any(s.name == o.name for o in noise.spec.unknown)
-    }
+    others = {symbol.name for symbol in noise.spec.unknown}
+    shared = {symbol: domain for symbol, domain in signal.spec.unknown.items() if symbol.name in others}
     if not shared:
         raise _refusal("the two models have no unknown of the same name")
     for symbol, domain in shared.items():
         if noise.spec.unknown.get(symbol) != domain or not domain.free_symbols <= {*shared, *domain.shape}:
             raise _refusal(f"{symbol} does not have one fixed domain in both models")
-    first, second = (
-        _log_marginal(side, label, set(shared)) for side, label in ((signal, "signal"), (noise, "noise"))
-    )
+    first, second = _log_marginal(signal, "signal", shared), _log_marginal(noise, "noise", shared)
     gap = first - second
     if not is_zero(gap, shared) and (has_arrays(gap) or not _agree(gap, sample_points(shared, 3))):
         names = ", ".join(map(str, shared))
@@ -46,10 +43,10 @@ def _refusal(why: str) -> ModelError:
     )
 
 
-def _log_marginal(side: Derivation, label: str, shared: set[sp.Symbol]) -> sp.Expr:
+def _log_marginal(side: Derivation, label: str, shared: Domains) -> sp.Expr:
     spec = side.spec
     assert side.formulas is not None
-    numbers = {symbol: sp.Rational(value) for symbol, value in spec.values.items() if symbol.is_commutative}
+    numbers = spec.exact_values
     own = {symbol: domain for symbol, domain in spec.unknown.items() if symbol not in shared}
     result = log_integral(side.formulas.log_prior, own, spec.domains)
     if result.converges_when.xreplace(numbers) == sp.false:

@@ -1,7 +1,7 @@
 """The likelihood ratio of two hypotheses (Eqs. 19-23 and 39): the difference of their log evidences."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -32,75 +32,53 @@ from birdsall.derive.statistics import (
     total,
 )
 
-Names = dict[sp.Symbol, sp.Expr]
-LABELS = ("signal", "noise")
+
+@dataclass(frozen=True)
+class _Side:
+    """One hypothesis. Each step adds to `names`, which maps the side's own symbols to those of the ratio."""
+
+    spec: Spec
+    factorisation: Factorisation
+    formulas: Formulas
+    names: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, derivation: Derivation, label: str) -> "_Side":
+        if derivation.factorisation is None or derivation.formulas is None:
+            raise ModelError(f"the {label} model has the verdict {derivation.verdict}. {derivation.reason}")
+        return cls(derivation.spec, derivation.factorisation, derivation.formulas)
 
 
 def likelihood_ratio(signal: Derivation, noise: Derivation) -> Ratio:
     """ln l, with shared statistics once and common terms cancelled."""
-    specs = (signal.spec, noise.spec)
-    (factors, formulas) = zip(
-        *(_parts(side, label) for side, label in zip((signal, noise), LABELS, strict=True)), strict=True
-    )
-    _require_same_data(*specs)
-    require_same_shapes(*specs)
+    sides = first, second = _Side.of(signal, "signal"), _Side.of(noise, "noise")
+    _require_same_data(signal.spec, noise.spec)
+    require_same_shapes(signal.spec, noise.spec)
     require_cancelling(signal, noise)
-    names = _constant_names(*specs)
-    constants = {
-        own[s]: d.xreplace(own)
-        for spec, own in zip(specs, names, strict=True)
-        for s, d in spec.constants.items()
-    }
-    values = {own[s]: v for spec, own in zip(specs, names, strict=True) for s, v in spec.values.items()}
-    rows = _shared_rows(specs, factors, names, constants)
+
+    constants = _name_constants(first, second)
+    rows = _name_columns(first, second, constants)
     count = count_statistic([*constants, *rows, *signal.spec.unknown, *noise.spec.unknown])
     domains = {**constants, **rows}
+    outside = [_name_statistics(side, rows, count, domains) for side in sides]
+    update = _name_updates(sides, count, domains)
 
-    update: list[Update] = []
-    outside = []
-    for spec, factorisation, derived, own in zip(specs, factors, formulas, names, strict=True):
-        inside = _inside(spec, factorisation, own, rows, domains)
-        outside.append(sp.S.Zero if inside == sp.true else statistic(Indicator(~inside), "sum", domains))
-        for item in factorisation.statistics:
-            term = item.term.xreplace(own)
-            if item.reduction != "sum":
-                own[item] = statistic(term, item.reduction, domains)
-            else:
-                own[item] = count if term == 1 else total(Indicator(inside) * term, rows, count, domains)
-        taken = [*domains, *(step.after for step in update)]
-        after = after_names([own[step.before] for step in derived.update], count, taken)
-        own |= {step.after: after[own[step.before]] for step in derived.update}
-        update += [
-            Update(own[step.before], own[step.after], step.value.xreplace(own)) for step in derived.update
-        ]
-
-    first, second = (derived.log_evidence.xreplace(own) for derived, own in zip(formulas, names, strict=True))
-    named = _cancelled(tidy(first - second), rows, count, domains)
+    evidences = [side.formulas.log_evidence.xreplace(side.names) for side in sides]
+    difference = _cancelled(tidy(evidences[0] - evidences[1]), rows, count, domains)
     # A row that only one hypothesis can produce settles the matter.
-    named = sp.Piecewise(
-        (sp.nan, outside[0] * outside[1] > 0),
-        (-sp.oo, outside[0] > 0),
-        (sp.oo, outside[1] > 0),
-        (named, True),
-    )
-    log_lr = inlined(named, tuple(update))
-    proper_when = sp.And(
-        *(derived.proper_when.xreplace(own) for derived, own in zip(formulas, names, strict=True))
-    )
+    settled = ((sp.nan, outside[0] * outside[1] > 0), (-sp.oo, outside[0] > 0), (sp.oo, outside[1] > 0))
+    named = sp.Piecewise(*settled, (difference, True))
+    log_lr = inlined(named, update)
+    proper_when = sp.And(*(side.formulas.proper_when.xreplace(side.names) for side in sides))
     statistics = statistics_in(count, log_lr, proper_when)
-    return Ratio(statistics, rows, tuple(update), named, log_lr, proper_when, constants, values, *names)
-
-
-def _parts(side: Derivation, label: str) -> tuple[Factorisation, Formulas]:
-    if side.factorisation is None or side.formulas is None:
-        raise ModelError(f"the {label} model has the verdict {side.verdict}. {side.reason}")
-    return side.factorisation, side.formulas
+    values = {side.names[symbol]: value for side in sides for symbol, value in side.spec.values.items()}
+    return Ratio(
+        statistics, rows, update, named, log_lr, proper_when, constants, values, first.names, second.names
+    )
 
 
 def _require_same_data(signal: Spec, noise: Spec) -> None:
-    first, second = (
-        {symbol.name: d.integer for symbol, d in spec.observed.items()} for spec in (signal, noise)
-    )
+    first, second = ({s.name: d.integer for s, d in spec.observed.items()} for spec in (signal, noise))
     if first.keys() != second.keys():
         raise ModelError(
             f"the signal model observes {', '.join(first)} but the noise model observes {', '.join(second)};"
@@ -114,53 +92,67 @@ def _require_same_data(signal: Spec, noise: Spec) -> None:
             )
 
 
-def _constant_names(signal: Spec, noise: Spec) -> tuple[Names, Names]:
+def _name_constants(signal: _Side, noise: _Side) -> Domains:
     """Each constant keeps its name unless the other model has it too, for something else."""
-    taken = {symbol.name for spec in (signal, noise) for symbol in spec.domains}
-    both = []
-    for spec, other, suffix in ((signal, noise, "_1"), (noise, signal, "_0")):
-        names: Names = {}
-        for symbol, domain in spec.constants.items():
-            same = symbol in spec.known and other.known.get(symbol) == domain and not domain.free_symbols
-            if same and spec.values.get(symbol) == other.values.get(symbol):
-                names[symbol] = symbol
-            elif any(symbol.name == item.name for item in other.domains):
-                names[symbol] = renamed(symbol, fresh_name(taken, symbol.name + suffix))
-                taken.add(names[symbol].name)
-            else:
-                names[symbol] = symbol
-        both.append(names)
-    return both[0], both[1]
+    taken = {symbol.name for side in (signal, noise) for symbol in side.spec.domains}
+    constants = {}
+    for side, other, suffix in ((signal, noise.spec, "_1"), (noise, signal.spec, "_0")):
+        for symbol, domain in side.spec.constants.items():
+            alike = (
+                symbol in side.spec.known and other.known.get(symbol) == domain and not domain.free_symbols
+            )
+            is_shared = alike and side.spec.values.get(symbol) == other.values.get(symbol)
+            clashes = not is_shared and any(symbol.name == item.name for item in other.domains)
+            side.names[symbol] = (
+                renamed(symbol, fresh_name(taken, symbol.name + suffix)) if clashes else symbol
+            )
+            taken.add(side.names[symbol].name)
+            constants[side.names[symbol]] = domain.xreplace(side.names)
+    return constants
 
 
-def _shared_rows(
-    specs: tuple[Spec, Spec],
-    factors: tuple[Factorisation, ...],
-    names: tuple[Names, Names],
-    constants: Domains,
-) -> Domains:
+def _name_columns(signal: _Side, noise: _Side, constants: Domains) -> Domains:
     """One symbol for each column. An observation may suit either model; a covariate must suit both."""
     rows: dict[sp.Symbol, Domain] = {}
-    observed = [symbol.name for symbol in specs[0].observed]
-    covariates = dict.fromkeys(symbol.name for spec in specs for symbol in spec.covariates)
+    observed = [symbol.name for symbol in signal.spec.observed]
+    covariates = dict.fromkeys(symbol.name for side in (signal, noise) for symbol in side.spec.covariates)
     for name in (*covariates, *observed):
-        sides = [
-            (own, s, d)
-            for f, own in zip(factors, names, strict=True)
-            for s, d in f.rows.items()
-            if s.name == name
-        ]
-        first, second = (sides[index][2].xreplace(sides[index][0]) for index in (0, -1))
-        domain = (
-            first if first == second else _combined(first, second, name in observed, {**constants, **rows})
-        )
-        symbol = (
-            sides[0][1] if sides[0][1] == sides[-1][1] else signed_symbol(name, domain, {**constants, **rows})
-        )
+        users = [(side, s) for side in (signal, noise) for s in side.factorisation.rows if s.name == name]
+        own = [side.factorisation.rows[s].xreplace(side.names) for side, s in users]
+        domain, symbol = own[0], users[0][1]
+        if own[-1] != domain:
+            domain = _combined(domain, own[-1], name in observed, {**constants, **rows})
+        if users[-1][1] != symbol:
+            symbol = signed_symbol(name, domain, {**constants, **rows})
         rows[symbol] = domain
-        for own, original, _ in sides:
-            own[original] = symbol
+        for side, original in users:
+            side.names[original] = symbol
     return rows
+
+
+def _name_statistics(side: _Side, rows: Domains, count: Statistic, domains: Domains) -> sp.Expr:
+    """Sums run over the rows that this side can produce. The result is the number of the other rows."""
+    inside = _inside(side, rows, domains)
+    for item in side.factorisation.statistics:
+        term = item.term.xreplace(side.names)
+        if item.reduction != "sum":
+            side.names[item] = statistic(term, item.reduction, domains)
+        else:
+            side.names[item] = count if term == 1 else total(Indicator(inside) * term, rows, count, domains)
+    return sp.S.Zero if inside == sp.true else statistic(Indicator(~inside), "sum", domains)
+
+
+def _name_updates(sides: Iterable[_Side], count: Statistic, domains: Domains) -> tuple[Update, ...]:
+    update: list[Update] = []
+    for side in sides:
+        names, steps = side.names, side.formulas.update
+        taken = [*domains, *(step.after for step in update)]
+        after = after_names([names[step.before] for step in steps], count, taken)
+        names |= {step.after: after[names[step.before]] for step in steps}
+        update += [
+            Update(names[step.before], names[step.after], step.value.xreplace(names)) for step in steps
+        ]
+    return tuple(update)
 
 
 def _combined(first: Domain, second: Domain, widest: bool, domains: Domains) -> Domain:
@@ -171,23 +163,20 @@ def _combined(first: Domain, second: Domain, widest: bool, domains: Domains) -> 
     return Domain(low, high, has_low, has_high, first.integer or second.integer)
 
 
-def _inside(spec: Spec, factorisation: Factorisation, own: Names, rows: Domains, domains: Domains) -> Boolean:
+def _inside(side: _Side, rows: Domains, domains: Domains) -> Boolean:
     """The condition that a valid row lies in this model's own support."""
     conditions = []
-    for column in spec.observed:
-        domain, shared = factorisation.rows[column].xreplace(own), rows[own[column]]
-        if domain != shared:
-            low, high = (
-                (-sp.oo if domain.low == shared.low else domain.low),
-                (sp.oo if domain.high == shared.high else domain.high),
-            )
-            conditions.append(decide(replace(domain, low=low, high=high).contains(own[column]), domains))
+    for column in side.spec.observed:
+        own, shared = side.factorisation.rows[column].xreplace(side.names), rows[side.names[column]]
+        low = -sp.oo if own.low == shared.low else own.low
+        high = sp.oo if own.high == shared.high else own.high
+        conditions.append(decide(replace(own, low=low, high=high).contains(side.names[column]), domains))
     return sp.And(*conditions)
 
 
 def _cancelled(log_lr: sp.Expr, rows: Domains, count: Statistic, domains: Domains) -> sp.Expr:
     """Multiply out the sums of powers if a statistic then drops out, as x^2 does from (x - s)^2 - x^2."""
-    opened: Mapping[Statistic, sp.Expr] = {
+    opened = {
         item: total(sp.expand(item.term, log=False, power_exp=False, power_base=False), rows, count, domains)
         for item in log_lr.atoms(Statistic)
         if item.reduction == "sum"
@@ -195,7 +184,6 @@ def _cancelled(log_lr: sp.Expr, rows: Domains, count: Statistic, domains: Domain
         and item.term.has(sp.Add)
         and sp.count_ops(item.term) < 40
     }
-    before = log_lr.xreplace(opened).atoms(Statistic) | (log_lr.atoms(Statistic) - set(opened))
-    before |= set().union(*(value.atoms(Statistic) for value in opened.values()))
+    before = set().union(*(opened.get(item, item).atoms(Statistic) for item in log_lr.atoms(Statistic)))
     result = tidy(log_lr.xreplace(opened))
     return result if before - result.atoms(Statistic) - {count} else log_lr

@@ -6,13 +6,12 @@ import sympy as sp
 
 from birdsall.derive.algebra.logs import resplit, tidy
 from birdsall.derive.algebra.rational import cancel
-from birdsall.derive.algebra.separate import joined, separate
+from birdsall.derive.algebra.separate import Terms, as_line, joined, separate
 from birdsall.derive.algebra.signs import is_nonnegative, is_positive, signed_symbol
 from birdsall.derive.integrals.integrate import innermost
 from birdsall.derive.integrals.match import Match, matches, problem_of
-from birdsall.derive.integrals.rules import POSITIVE, REAL
 from birdsall.derive.printing import text
-from birdsall.derive.records import Domains, Factorisation, Family, Spec
+from birdsall.derive.records import POSITIVE, REAL, Domains, Factorisation, Family, Spec
 from birdsall.derive.statistics import fresh_name
 
 MOST_FUNCTIONS = 16
@@ -40,13 +39,12 @@ def standard_form(start: Family, spec: Spec, factorisation: Factorisation, taken
         return None
     gains = {sp.Dummy("c", real=True): t for _, t in factorisation.terms}
     kernel = sp.Add(*(c * phi for c, (phi, _) in zip(gains, factorisation.terms, strict=True)))
-    progress = _Progress(
-        replace(start, log_kernel=sp.S.Zero), kernel + start.log_kernel, start.unknown, gains
-    )
+    empty = replace(start, log_kernel=sp.S.Zero)
+    progress = _Progress(empty, kernel + start.log_kernel, start.unknown, gains)
     while progress.limits:
         domains = {**spec.known, **factorisation.rows, **progress.family.hyper, **progress.limits}
         steps = (
-            _taken_out(progress, match, domains, taken)
+            _taken_out(progress, unknown, match, domains, taken)
             for unknown in innermost(progress.limits)
             for match in matches(problem_of(progress.rest, unknown, progress.limits[unknown], domains))
         )
@@ -56,12 +54,8 @@ def standard_form(start: Family, spec: Spec, factorisation: Factorisation, taken
     if progress.gains:
         return None
     constant, kernel = tidy(progress.family.log_kernel).as_independent(*spec.unknown, as_Add=True)
-    return replace(
-        progress.family,
-        name=_name(progress.names, start.unknown),
-        log_kernel=kernel,
-        log_normaliser=-constant,
-    )
+    name = _name(progress.names, start.unknown)
+    return replace(progress.family, name=name, log_kernel=kernel, log_normaliser=-constant)
 
 
 def _name(names: tuple[str, ...], support: Domains) -> str:
@@ -71,55 +65,60 @@ def _name(names: tuple[str, ...], support: Domains) -> str:
     return "-".join(names) if all(" on " not in name for name in names) else ", then ".join(names)
 
 
-def _taken_out(progress: _Progress, match: Match, domains: Domains, taken: set[str]) -> _Progress | None:
-    """Give the rule's parameters names of their own, in exchange for as many free coefficients."""
-    rule, problem = match.rule, match.problem
-    unknown = next(symbol for symbol in progress.limits if problem.variable.name.rstrip("'") == symbol.name)
+def _taken_out(
+    progress: _Progress, unknown: sp.Symbol, match: Match, domains: Domains, taken: set[str]
+) -> _Progress | None:
+    """The progress once the rule's density has been taken out, as that of one unknown given the rest."""
+    if not (match.rule.sharp or _stays_valid(match, progress.gains, domains)):
+        return None
     outer = {symbol: domain for symbol, domain in progress.limits.items() if symbol != unknown}
-    if not (rule.sharp or _stays_valid(match, progress.gains, domains)):
+    if (naming := _named(match, replace(progress, limits=outer), domains, taken)) is None:
         return None
-    hyper, default = dict(progress.family.hyper), dict(progress.family.default)
-    solved: dict[sp.Symbol, sp.Expr] = {}
-    parameters = {}
-    for parameter, value in match.parameters.items():
-        parameters[parameter] = sp.S.Zero
-        domain = rule.parameters[parameter][1]
-        for function, coefficient in separate(cancel(value.xreplace(solved)), outer, domains).items():
-            coefficient = coefficient.xreplace(solved)
-            free = [c for c in progress.gains if coefficient.has(c)]
-            if free:
-                symbol = signed_symbol(
-                    fresh_name(taken | {s.name for s in hyper}, parameter.name), domain, {}
-                )
-                hyper[symbol], default[symbol] = domain, sp.Integer(domain == POSITIVE)
-                if rule.width is None:
-                    line = separate(coefficient, free[:1], domains)
-                    if set(line) - {1} != {free[0]}:
-                        return None
-                    root = cancel((symbol - line.get(sp.S.One, 0)) / line[free[0]])
-                    solved = {c: item.xreplace({free[0]: root}) for c, item in solved.items()} | {
-                        free[0]: root
-                    }
-                coefficient = symbol
-            parameters[parameter] += function * coefficient
-    if rule.width is not None and (solved := _from_polar(match, parameters, progress.gains)) == {}:
+    family, match, solved = naming
+    domains = {**domains, **family.hyper}
+    if not all(is_positive(value, domains) for value in match.must_be_positive):
         return None
-    domains = {**domains, **hyper}
-    needed = (value for key, value in parameters.items() if rule.parameters[key][1] == POSITIVE)
-    if not all(is_positive(value, domains) for value in needed):
-        return None
-    log_mass = replace(match, parameters=parameters).log_value.xreplace(solved)
-    kernel = progress.rest.xreplace(solved)
-    own = separate(kernel, [unknown], domains)
-    outside = own.pop(sp.S.One, sp.S.Zero)
-    conditional = _squared(joined(own) + outside - log_mass, match, parameters, unknown, {**domains, **outer})
-    family = replace(
-        progress.family, log_kernel=progress.family.log_kernel + conditional, hyper=hyper, default=default
-    )
+    log_mass = match.log_value.xreplace(solved)
+    kernel = joined(separate(progress.rest.xreplace(solved), [unknown], domains))
+    conditional = _squared(kernel - log_mass, match, unknown, domains)
+    family = replace(family, log_kernel=family.log_kernel + conditional)
     gains = {c: gain for c, gain in progress.gains.items() if c not in solved}
-    return _Progress(
-        family, resplit(log_mass, domains), outer, gains, (*progress.names, _called(match, unknown))
-    )
+    names = (*progress.names, _called(match, unknown))
+    return _Progress(family, resplit(log_mass, domains), outer, gains, names)
+
+
+def _named(
+    match: Match, progress: _Progress, domains: Domains, taken: set[str]
+) -> tuple[Family, Match, Terms] | None:
+    """Give the rule's parameters names of their own, in exchange for as many free coefficients.
+
+    The result is the family with those hyperparameters, the match in them, and each coefficient in them.
+    """
+    hyper, default = dict(progress.family.hyper), dict(progress.family.default)
+    is_polar = match.rule.width is not None
+    solved: Terms = {}
+    parameters = dict.fromkeys(match.parameters, sp.S.Zero)
+    for parameter, value in match.parameters.items():
+        domain = match.rule.parameters[parameter][1]
+        for function, coefficient in separate(
+            cancel(value.xreplace(solved)), progress.limits, domains
+        ).items():
+            coefficient = coefficient.xreplace(solved)
+            if (free := next((c for c in progress.gains if coefficient.has(c)), None)) is None:
+                parameters[parameter] += function * coefficient
+                continue
+            symbol = signed_symbol(fresh_name(taken | {s.name for s in hyper}, parameter.name), domain, {})
+            hyper[symbol], default[symbol] = domain, sp.Integer(domain == POSITIVE)
+            parameters[parameter] += function * symbol
+            if not is_polar:
+                if (line := as_line(coefficient, free, domains)) is None:
+                    return None
+                root = {free: cancel((symbol - line[1]) / line[0])}
+                solved = {c: item.xreplace(root) for c, item in solved.items()} | root
+    match = replace(match, parameters=parameters)
+    if is_polar and not (solved := _from_polar(match, progress.gains)):
+        return None
+    return replace(progress.family, hyper=hyper, default=default), match, solved
 
 
 def _stays_valid(match: Match, gains: dict[sp.Symbol, sp.Expr], domains: Domains) -> bool:
@@ -132,34 +131,26 @@ def _stays_valid(match: Match, gains: dict[sp.Symbol, sp.Expr], domains: Domains
     )
 
 
-def _from_polar(
-    match: Match, parameters: dict[sp.Symbol, sp.Expr], gains: dict[sp.Symbol, sp.Expr]
-) -> dict[sp.Symbol, sp.Expr]:
-    radius, angle = parameters.values()
-    solved = {
-        match.problem.terms.get(wave(match.problem.variable)): radius * wave(angle)
-        for wave in (sp.cos, sp.sin)
-    }
+def _from_polar(match: Match, gains: Terms) -> Terms:
+    """The coefficients of the cosine and the sine in the radius and the angle, if both are free."""
+    (radius, angle), terms, x = match.parameters.values(), match.problem.terms, match.problem.variable
+    solved = {terms.get(wave(x)): radius * wave(angle) for wave in (sp.cos, sp.sin)}
     return solved if all(c in gains for c in solved) else {}
 
 
-def _squared(
-    log: sp.Expr, match: Match, parameters: dict[sp.Symbol, sp.Expr], unknown: sp.Symbol, domains: Domains
-) -> sp.Expr:
+def _squared(log: sp.Expr, match: Match, unknown: sp.Symbol, domains: Domains) -> sp.Expr:
     """The conditional log density with its terms gathered, and a square or a cosine completed."""
     square = sp.S.Zero
     if match.rule.name.endswith("normal"):
-        precision, mean = parameters.values()
+        precision, mean = match.parameters.values()
         square = -precision * (match.problem.meaning - mean) ** 2 / 2
     elif match.rule.width is not None:
-        radius, angle = parameters.values()
+        radius, angle = match.parameters.values()
         square = radius * sp.cos(match.problem.meaning - angle)
     terms = separate(log - square, [unknown], domains)
-    free = terms.pop(sp.S.One, sp.S.Zero)
-    logs, plain = sp.S.Zero, sp.S.Zero
-    for term in sp.Add.make_args(tidy(free)):
-        logs, plain = (logs + term, plain) if term.has(sp.Function) else (logs, plain + term)
-    return square + joined({phi: cancel(c) for phi, c in terms.items()}) + logs + cancel(plain)
+    free = sp.Add.make_args(tidy(terms.pop(sp.S.One, sp.S.Zero)))
+    logs, plain = sp.sift(free, lambda term: term.has(sp.Function), binary=True)
+    return sp.Add(square, joined({phi: cancel(c) for phi, c in terms.items()}), *logs, cancel(sp.Add(*plain)))
 
 
 def _called(match: Match, unknown: sp.Symbol) -> str:

@@ -69,13 +69,10 @@ def _bound(gap: sp.Expr, closed: bool, spec: Spec) -> tuple[sp.Expr, bool, sp.Ex
     unknowns = [symbol for symbol in spec.unknown if gap.has(symbol)]
     if len(unknowns) == 1 and (solved := bound_on(unknowns[0], gap, spec.domains)) is not None:
         above, level = solved
-        if unknowns[0].is_integer:
-            inner = (
-                (sp.ceiling(level), sp.floor(level))
-                if closed
-                else (sp.floor(level) + 1, sp.ceiling(level) - 1)
-            )
-            level = inner[not above]
+        if unknowns[0].is_integer and above:
+            level = sp.ceiling(level) if closed else sp.floor(level) + 1
+        elif unknowns[0].is_integer:
+            level = sp.floor(level) if closed else sp.ceiling(level) - 1
         return unknowns[0], above, level
     level, subject = sp.expand_mul(gap).as_independent(*unknowns, as_Add=True)
     stand_in = sp.Dummy(real=True)

@@ -6,10 +6,11 @@ import sympy as sp
 
 from birdsall.derive.algebra.logs import split_log
 from birdsall.derive.integrals.integrate import expectation, log_integral
-from birdsall.derive.integrals.rules import COEFFICIENTS, HIGH, LOW, POSITIVE, SHIFT, rules, u
+from birdsall.derive.integrals.rules import COEFFICIENTS, HIGH, LOW, SHIFT, rules, u
 from birdsall.derive.language.formula import parse_formula
 from birdsall.derive.language.model import read_spec
 from birdsall.derive.nodes import LogIntegral
+from birdsall.derive.records import POSITIVE
 
 GRID = [sp.Rational(n, 10) for n in (13, -40, -17, -10, 10, -60)]
 
@@ -48,8 +49,8 @@ def test_a_false_rule_would_be_caught():
     assert mass(replace(rule, log_constant=rule.log_constant.subs(a, a + 1))) != pytest.approx(1, rel=1e-3)
 
 
-def problem(text, domain):
-    spec = read_spec({"likelihood": text, "observed": {"x": domain}, "known": {"a": "(0, oo)"}})
+def problem(text, domain, a="(0, oo)"):
+    spec = read_spec({"likelihood": text, "observed": {"x": domain}, "known": {"a": a}})
     return spec, *spec.observed, *spec.known, split_log(spec.density, spec.domains)
 
 
@@ -84,6 +85,25 @@ def test_a_closed_form_agrees_with_quadrature(text, domain):
     assert float(sp.exp(result.log_value.subs(a, sp.Rational(3, 2)).evalf())) == pytest.approx(
         expected, rel=1e-9
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "domain"),
+    [
+        ("exp((a - 1)*x - exp(2*(a - 1)*x))", "(-oo, oo)"),
+        ("exp((1 - a)*x)*(1 - exp((1 - a)*x))^a", "(0, oo)"),
+        ("x^(-a)*exp(-x^(1 - a))", "(1, oo)"),
+        ("exp(-x^(a - 1))", "(0, oo)"),
+    ],
+)
+def test_a_change_of_variable_whose_sign_only_the_domain_gives(text, domain):
+    spec, x, a, log = problem(text, domain, a="(1, oo)")
+    found, ends = log_integral(log, spec.observed, spec.known).log_value, spec.observed[x]
+    assert not found.has(LogIntegral)
+    expected = total(
+        spec.density.subs(a, 3), x, max(ends.low, -30), 3 if ends.low < 0 else ends.high, False, [1]
+    )
+    assert float(sp.exp(found.subs(a, 3))) == pytest.approx(expected, rel=1e-9)
 
 
 def test_a_rule_carries_its_condition():

@@ -5,6 +5,7 @@ import sympy as sp
 from scipy import stats
 
 from birdsall import ModelError
+from birdsall.derive.language.keys import renamed_keys
 from birdsall.derive.language.model import read_spec
 from birdsall.derive.language.named import NAMED
 
@@ -36,6 +37,7 @@ BASE = {
         ({"values": {"B": 1}}, "did you mean 'b'"),
         ({"density": "Gamma(2, theta)"}, "needs keywords"),
         ({"density": "Gamma(shape=2, rate=theta, scale=1)"}, "give each parameter once"),
+        ({"prior": "Normal(theta, mean=0, sdev=b)*Gamma(theta, shape=b, rate=1)"}, "no keyword 'sdev'"),
         ({"density": "Poisson(theta)"}, "distribution on whole numbers"),
     ],
 )
@@ -62,6 +64,12 @@ def test_a_named_distribution_implies_the_declarations():
     source = read_spec({"density": "Binomial(trials=m, p=p)", "prior": "Beta(a, b)"}).source
     assert (source["observed"], source["covariates"]) == ({"x": "0..m"}, {"m": "0..oo"})
     assert (source["unknown"], source["hyper"]) == ({"p": "(0, 1)"}, {"a": POSITIVE, "b": POSITIVE})
+
+
+def test_renaming_a_symbol_leaves_a_keyword_of_the_same_name():
+    source = read_spec({"density": "Binomial(trials=trials, p=p)"}).source
+    renamed = read_spec(renamed_keys(source, {"trials": "m"})).source
+    assert (renamed["density"], renamed["observed"]) == ("Binomial(trials=m, p=p)", {"x": "0..m"})
 
 
 PEERS = {

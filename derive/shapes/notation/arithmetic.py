@@ -15,7 +15,7 @@ from birdsall.derive.algebra.logs import split_log
 from birdsall.derive.algebra.signs import is_nonnegative
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes import nodes
-from birdsall.derive.shapes.complex_numbers import conjugate, parts
+from birdsall.derive.shapes.complex_numbers import conjugate, modulus, parts
 from birdsall.derive.shapes.domains import has_sign
 from birdsall.derive.shapes.equations import is_definite
 from birdsall.derive.shapes.nodes import Shape, is_complex, shape_of
@@ -55,17 +55,14 @@ def matrix_product(left: sp.Expr, right: sp.Expr) -> sp.Expr:
     """left @ right. A vector is a column, but one on the left that does not fit is taken as a row."""
     (rows, inner), (length, columns) = _shape(left, "@"), _shape(right, "@")
     if inner == 1 and length == rows:
-        return matrix_product(
-            transpose(right) if columns != 1 else transpose(left), left if columns != 1 else right
-        )
+        first, second = (left, right) if columns == 1 else (right, left)
+        return matrix_product(transpose(first), second)
     if inner != length:
         raise ValueError(
             f"{left} @ {right}: {_described((rows, inner))} cannot multiply {_described((length, columns))}"
         )
     scales, sides = zip(*map(nodes.scale_and_array, (left, right)), strict=True)
-    product = nodes.Product(
-        *(part for side in sides for part in (side.args if isinstance(side, nodes.Product) else (side,)))
-    )
+    product = nodes.Product(*(part for side in sides for part in nodes.factors_of(side)))
     return multiply(*scales, _trace(product) if rows == columns == 1 else product)
 
 
@@ -79,11 +76,6 @@ def adjoint(a: sp.Expr) -> sp.Expr:
 
 def _conjugate(a: sp.Expr) -> sp.Expr:
     return conjugate(a) if not is_array(a) else nodes.Conjugate(a) if is_complex(a) else a
-
-
-def _magnitude(z: sp.Expr) -> sp.Expr:
-    real, imaginary = parts(z)
-    return sp.sqrt(real**2 + imaginary**2) if imaginary else sp.Abs(real)
 
 
 def _trace(a: sp.Expr) -> sp.Expr:
@@ -130,8 +122,7 @@ def _index(domains: Domains, a: sp.Expr, *places: sp.Expr) -> sp.Expr:
 
 
 def _unit(domains: Domains, place: sp.Expr, size: sp.Expr) -> sp.Expr:
-    scalars = {symbol: domain for symbol, domain in domains.items() if symbol.is_commutative}
-    fits = place.is_integer and is_nonnegative(place, scalars) and is_nonnegative(size - 1 - place, scalars)
+    fits = place.is_integer and is_nonnegative(place, domains) and is_nonnegative(size - 1 - place, domains)
     if not fits:
         raise ValueError(
             f'the index {place} may lie outside 0..{size - 1}; give it the domain "category({size})"'
@@ -163,7 +154,7 @@ def shaped_functions(domains: Domains) -> dict[str, Callable[..., Any]]:
         "complex_multigamma": lambda a, size: sp.exp(_log_multigamma(sp.S.One, a, size)),
         "re": partial(entrywise, lambda z: parts(z)[0]),
         "im": partial(entrywise, lambda z: parts(z)[1]),
-        **dict.fromkeys(("abs", "Abs"), partial(entrywise, _magnitude)),
+        **dict.fromkeys(("abs", "Abs"), partial(entrywise, modulus)),
         **dict.fromkeys(("conj", "conjugate"), _conjugate),
         **dict.fromkeys(("trace", "tr"), _trace),
         **dict.fromkeys(("inv", "inverse"), lambda a: nodes.Inverse(_square(a, "inv"))),

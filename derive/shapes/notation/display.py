@@ -31,9 +31,7 @@ def _recombined(expr: sp.Basic) -> sp.Basic:
     own = {s: match for s in expr.free_symbols if (match := PART.fullmatch(s.name))}
     if not own or not expr.args:
         return expr
-    terms = (
-        [t for t in sp.Add.make_args(expr) if t.has(*own) and t.is_polynomial(*own)] if expr.is_Add else []
-    )
+    terms = [term for term in expr.args if expr.is_Add and term.has(*own) and term.is_polynomial(*own)]
     if len(terms) > 1 and sp.count_ops(terms) < MOST_TO_RECOMBINE:
         short = _in_wholes(sp.Add(*terms), own)
         if sp.count_ops(short) <= sp.count_ops(sp.Add(*terms)) + 2:
@@ -43,13 +41,12 @@ def _recombined(expr: sp.Basic) -> sp.Basic:
 
 
 def _in_wholes(polynomial: sp.Expr, own: Mapping[sp.Symbol, re.Match[str]]) -> sp.Expr:
+    """One squared modulus if it is that, and else a sum of squared moduli and of real and imaginary parts."""
     pairs = {match[2]: (sp.Symbol(match[2]), sp.Symbol(f"{match[2]} bar")) for match in own.values()}
-    halves = {
-        s: (pairs[m[2]][0] + pairs[m[2]][1]) / 2
-        if m[1] == "re"
-        else (pairs[m[2]][0] - pairs[m[2]][1]) / (2 * sp.I)
-        for s, m in own.items()
-    }
+    halves = {}
+    for symbol, match in own.items():
+        z, bar = pairs[match[2]]
+        halves[symbol] = (z + bar) / 2 if match[1] == "re" else (z - bar) / (2 * sp.I)
     mirror = {sp.I: -sp.I} | {a: b for pair in pairs.values() for a, b in (pair, pair[::-1])}
     bars = {bar: _Conjugate(z) for z, bar in pairs.values()}
     whole, shown = sp.expand(polynomial.xreplace(halves)), []
@@ -63,11 +60,8 @@ def _in_wholes(polynomial: sp.Expr, own: Mapping[sp.Symbol, re.Match[str]]) -> s
     for term in sorted(left, key=sp.default_sort_key, reverse=True):
         scale, monomial = term.as_independent(*(mirror.keys() - {sp.I}), as_Add=False)
         if term in left and (twin := term.xreplace(mirror)) == term:
-            shown.append(
-                scale * _Modulus(monomial.xreplace(dict.fromkeys(bars, sp.S.One))) ** 2
-                if monomial != 1
-                else scale
-            )
+            root = monomial.xreplace(dict.fromkeys(bars, sp.S.One))
+            shown.append(scale * _Modulus(root) ** 2 if monomial != 1 else scale)
         elif term in left:
             real, imaginary = parts(scale)
             inside = monomial.xreplace(bars)

@@ -6,7 +6,7 @@ Each rule looks at the terms <function, coefficient> that hold the variable, and
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sympy as sp
@@ -14,7 +14,7 @@ from sympy.logic.boolalg import Boolean
 
 from birdsall.derive.algebra.separate import Terms, separate
 from birdsall.derive.errors import ModelError
-from birdsall.derive.nodes import Indicator, LogIntegral
+from birdsall.derive.nodes import Bound, Indicator, LogIntegral
 from birdsall.derive.printing import text
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes import nodes
@@ -43,7 +43,7 @@ class Law:
     variable: nodes.Array
     log_mass: sp.Expr
     converges_when: Boolean
-    parameters: Mapping[str, sp.Expr] = field(default_factory=dict)
+    parameters: Mapping[str, sp.Expr]
 
 
 def without_arrays(
@@ -52,16 +52,21 @@ def without_arrays(
     """The integrand with the arrays integrated out, the limits left, and the laws found."""
     laws: list[Law] = []
     limits = dict(limits)
-    while law := next(
-        filter(None, (_law(log_integrand, a, {**given, **limits}, scalar_integral) for a in _arrays(limits))),
-        None,
-    ):
+    while arrays := _arrays(limits):
+        attempts = (_law(log_integrand, a, {**given, **limits}, scalar_integral) for a in arrays)
+        if (law := next(filter(None, attempts), None)) is None:
+            raise NoRule(arrays[0])
         laws.append(law)
         log_integrand = law.log_mass
         del limits[law.variable]
-    for array in _arrays(limits):
-        raise NoRule(array)
     return log_integrand, limits, tuple(laws)
+
+
+def require_fixed_arrays(formula: sp.Expr) -> None:
+    """No array may change with the variable of a numerical integral."""
+    for node in sp.ordered(formula.atoms(nodes.Node)):
+        if node.has(Bound):
+            raise NoRule(node)
 
 
 def _arrays(limits: Domains) -> list[nodes.Array]:
@@ -81,9 +86,8 @@ def _law(expr: sp.Expr, a: nodes.Array, domains: Domains, scalar_integral: Scala
     else:
         is_whole_space = domain.low == -sp.oo and domain.high == sp.oo and not domain.integer
         law = None if domain.complex else _entrywise(terms, a, domains, scalar_integral)
-        if is_whole_space and (
-            normal := _gaussian(terms, a, domains)
-        ):  # a product of scalars is the simpler mass
+        if is_whole_space and (normal := _gaussian(terms, a, domains)):
+            # Where both rules apply, a product of scalars is the simpler mass.
             law = replace(normal, log_mass=law.log_mass, converges_when=law.converges_when) if law else normal
     return law and replace(law, log_mass=rest + canonical(law.log_mass))
 
@@ -101,24 +105,19 @@ def _gaussian(terms: Terms, a: nodes.Array, domains: Domains) -> Law | None:
             sides.append(pair)
         else:
             return None
-    if (
-        not sides
-        or (factors := _common_side(sides) or _swapped(_common_side([p[::-1] for p in sides]))) is None
-    ):
+    if not sides:
         return None
+    if (factors := _common_side(sides)) is None:
+        if (factors := _common_side([pair[::-1] for pair in sides])) is None:
+            return None
+        factors = factors[::-1]
     left, right = map(canonical, factors)
     others = [nodes.Inverse(right)] if columns != 1 else []
     mean = nodes.Product(nodes.Inverse(left), shift, *others)
     volume = rows * columns * sp.log(2 * sp.pi) - columns * nodes.LogDet(left) - rows * nodes.LogDet(right)
     proper = _definite(left, domains) & _definite(right, domains)
-    parameters = {"mean": mean, "rows": left, "columns": right}
-    return Law(
-        "Gaussian",
-        a,
-        half * volume + inner(shift, mean) / 2 if shift != 0 else half * volume,
-        proper,
-        parameters,
-    )
+    log_mass = half * volume + inner(shift, mean) / 2
+    return Law("Gaussian", a, log_mass, proper, {"mean": mean, "rows": left, "columns": right})
 
 
 def _quadratic(key: sp.Expr, coefficient: sp.Expr, a: nodes.Array) -> tuple[sp.Expr, sp.Expr] | None:
@@ -146,10 +145,6 @@ def _common_side(sides: list[tuple[sp.Expr, sp.Expr]]) -> tuple[sp.Expr, sp.Expr
             return None
         total += ratios.pop() * left
     return total, sides[0][1]
-
-
-def _swapped(pair: tuple[sp.Expr, sp.Expr] | None) -> tuple[sp.Expr, sp.Expr] | None:
-    return pair and (pair[1], pair[0])
 
 
 def _wishart(terms: Terms, a: nodes.Array, domains: Domains) -> Law | None:

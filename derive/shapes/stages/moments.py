@@ -13,13 +13,11 @@ import sympy as sp
 from birdsall.derive.algebra.logs import tidy
 from birdsall.derive.errors import ModelError
 from birdsall.derive.integrals.integrate import expectation, log_integral
-from birdsall.derive.records import Domain, Domains
+from birdsall.derive.records import POSITIVE, REAL, Domains
 from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.domains import ArrayDomain, as_symbols
 from birdsall.derive.shapes.stages.integrals import Law, without_arrays
 from birdsall.derive.shapes.words import canonical, entry_of
-
-POSITIVE = Domain(sp.S.Zero, sp.oo)
 
 
 @dataclass(frozen=True)
@@ -79,10 +77,8 @@ class Chain:
             scale, rows, _ = spread(law)
             return scale * self._over_matrices(rows, law)
         if law.rule == "Dirichlet":
-            mean = self.mean(law)
-            return (nodes.Diagonal(mean) - nodes.Product(mean, nodes.Transpose(mean))) / (
-                _weights(law)[1] + 1
-            )
+            mean, (_, total) = self.mean(law), _weights(law)
+            return (nodes.Diagonal(mean) - nodes.Product(mean, nodes.Transpose(mean))) / (total + 1)
         return nodes.Diagonal(self.variance(law))
 
     def entry(self, law: Law) -> EntryLaw:
@@ -104,14 +100,14 @@ class Chain:
     def _normal_entry(self, law: Law, x: sp.Symbol) -> EntryLaw:
         """Where a covariance is itself unknown, its diagonal entry is inverse gamma."""
         (variance, *sides), mean = spread(law), self.mean(law)
-        log, limits, lines = self.log_marginal, {x: Domain(-sp.oo, sp.oo)}, []
+        log, limits, lines = self.log_marginal, {x: REAL}, []
         for side in sides[: 1 + (law.variable.shape[1] != 1)]:
             if (owner := self.owner(side, law)) is not None:
                 shape, unit = inverse_shape(owner), sp.Dummy("spread", positive=True)
                 log -= sp.loggamma(shape) + (shape + 1) * sp.log(unit) + 1 / unit
                 variance, limits[unit], side = variance * unit, POSITIVE, owner.parameters["rate"]
             lines.append(nodes.Diagonal(side))
-        variance, fixed = variance.as_independent(*limits, *self.scalars, as_Add=False)[::-1]
+        fixed, variance = variance.as_independent(*limits, *self.scalars, as_Add=False)
         squares = fixed * nodes.Product(lines[0], *map(nodes.Transpose, lines[1:]))
         limits |= self.scalars
         if mean.has(*self.scalars):
@@ -123,10 +119,8 @@ class Chain:
         """The law of the unknown matrix that is this covariance, or its inverse."""
         for other in self.laws:
             if covariance.has(other.variable):
-                if covariance != {
-                    "Wishart": nodes.Inverse(other.variable),
-                    "inverse Wishart": other.variable,
-                }.get(other.rule):
+                forms = {"Wishart": nodes.Inverse(other.variable), "inverse Wishart": other.variable}
+                if covariance != forms.get(other.rule):
                     raise ModelError(f"{law.variable} depends on {other.variable} in no closed form")
                 return other
         return None

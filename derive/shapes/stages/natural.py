@@ -7,7 +7,7 @@ import sympy as sp
 from birdsall.derive.algebra.signs import signed_symbol
 from birdsall.derive.integrals.integrate import log_integral
 from birdsall.derive.nodes import Statistic
-from birdsall.derive.records import Domain, Factorisation, Family, Spec
+from birdsall.derive.records import POSITIVE, REAL, Domain, Factorisation, Family, Spec
 from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.domains import ArrayDomain, array_symbol, has_sign, is_tally
 from birdsall.derive.shapes.equations import is_definite
@@ -17,7 +17,7 @@ from birdsall.derive.statistics import fresh_name, total
 
 def imagined_rows(spec: Spec, factorisation: Factorisation) -> Family:
     """The default imagines identity matrices for the squares and zeros for the cross products."""
-    count, domains = factorisation.statistics[0], {**spec.known, **factorisation.rows}
+    count, domains = factorisation.count, {**spec.known, **factorisation.rows}
     kernel = sp.Add(
         *(inner(phi, total(t, factorisation.rows, count, domains)) for phi, t in factorisation.terms)
     )
@@ -46,11 +46,7 @@ def _range(item: Statistic, spec: Spec) -> tuple[Domain, sp.Expr]:
     """The domain of the hyperparameter that stands for a statistic, and its default."""
     signed = has_sign(spec.domains)
     if item.is_commutative:
-        return (
-            (Domain(sp.S.Zero, sp.oo), sp.S.One)
-            if signed(item.term, False)
-            else (Domain(-sp.oo, sp.oo), sp.S.Zero)
-        )
+        return (POSITIVE, sp.S.One) if signed(item.term, False) else (REAL, sp.S.Zero)
     shape, is_complex = tuple(size for size in nodes.shape_of(item) if size != 1), nodes.is_complex(item)
     if is_definite(item.term, signed, strictly=False):
         return ArrayDomain(-sp.oo, sp.oo, shape=shape, kind="positive_definite", complex=is_complex), sp.S.One

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -40,13 +41,11 @@ def with_inner_products(
     scalar_terms: Callable[[sp.Expr], Terms],
 ) -> Terms:
     """The terms that the scalar separator finds, with the nodes in each function taken apart."""
-    places = (
-        node.args[1:] if isinstance(node, nodes.Pick) else node.args[:1]
-        for node in expr.atoms(nodes.Pick, nodes.Unit)
-    )
-    if all(symbol.is_commutative for symbol in variables) and not any(
-        sp.Tuple(*p).has(*variables) for p in places
-    ):
+    # Scalar variables need no more than the scalar separator, unless one is an index.
+    indices = [node.args[1:] for node in expr.atoms(nodes.Pick)] + [
+        node.args[0] for node in expr.atoms(nodes.Unit)
+    ]
+    if all(symbol.is_commutative for symbol in variables) and not sp.Tuple(*indices).has(*variables):
         return scalar_terms(canonical(expr))
     splitter = _Splitter(frozenset(variables), list(domains), scalar_terms)
     found: Terms = {}
@@ -59,14 +58,11 @@ def with_inner_products(
     return {key: value for key, value in found.items() if value != 0}
 
 
+@dataclass(frozen=True)
 class _Splitter:
-    def __init__(
-        self,
-        variables: frozenset[sp.Symbol],
-        declared: list[sp.Symbol],
-        scalar_terms: Callable[[sp.Expr], Terms],
-    ) -> None:
-        self.variables, self.declared, self.scalar_terms = variables, declared, scalar_terms
+    variables: frozenset[sp.Symbol]
+    declared: list[sp.Symbol]
+    scalar_terms: Callable[[sp.Expr], Terms]
 
     def varies(self, expr: sp.Expr) -> bool:
         return not self.variables.isdisjoint(expr.free_symbols)
@@ -178,5 +174,4 @@ def _as_trace(node: sp.Expr) -> tuple[sp.Expr, Word] | None:
 def _unreduced(a: sp.Expr) -> tuple[Word, sp.Expr]:
     """The letters of a canonical trace. `words` would turn a product of size 1 x 1 into a scalar."""
     scale, array = nodes.scale_and_array(a)
-    factors = array.args if isinstance(array, nodes.Product) else (array,)
-    return tuple(letter for factor in factors for letter in next(iter(words(factor)))), scale
+    return tuple(letter for factor in nodes.factors_of(array) for letter in next(iter(words(factor)))), scale

@@ -32,17 +32,14 @@ def array_total(
 def array_statistic(term: sp.Expr) -> Statistic:
     """Sums of products of real columns are named as in a regression: XᵀX and Xᵀy, where X has the rows x."""
     scale, array = nodes.scale_and_array(term)
-    match (scale, *(array.args if isinstance(array, nodes.Product) else (array,))):
+    match (scale, *nodes.factors_of(array)):
         case (1, first, nodes.Transpose(args=(second,))) if _is_letter(first) and _is_letter(second):
             name = f"{first.name.upper()}ᵀ{second.name.upper()}"
         case (second, first) if _is_letter(first) and _is_letter(second) and nodes.shape_of(first)[1] == 1:
             name = f"{first.name.upper()}ᵀ{second.name}"
         case _:
-            name = (
-                f"Σ{text(term)}"
-                if term.is_Symbol or isinstance(term, nodes.Each | nodes.Unit)
-                else f"Σ({text(term)})"
-            )
+            is_bare = term.is_Symbol or isinstance(term, nodes.Each | nodes.Unit)
+            name = f"Σ{text(term)}" if is_bare else f"Σ({text(term)})"
     return Statistic(name, term, commutative=False)
 
 
