@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise, product
+from itertools import islice, pairwise, product
 
 import sympy as sp
 
@@ -22,9 +22,8 @@ def grids(spec: Spec, constants: Point) -> Iterator[Grid]:
     """Grids on which the density is positive throughout."""
     planner = _Planner(spec, constants)
     for rows, unknowns in planner.all():
-        if len(rows) == len(unknowns) == SIZE and all(
-            planner.allows(*pair) for pair in product(rows, unknowns)
-        ):
+        is_full = len(rows) == len(unknowns) == SIZE
+        if is_full and all(planner.allows(*pair) for pair in product(rows, unknowns)):
             yield rows, unknowns
 
 
@@ -54,39 +53,31 @@ class _Planner:
         for shift in (SIZE + 2, -SIZE - 2):
             yield self.scattered("moderate", 1, shift)
 
-    def draw(self, domains: Domains, given: Point, spread: Spread) -> Point:
-        point = self.sampler.point(domains, self.constants | given, spread) or {}
-        return {symbol: point[symbol] for symbol in domains if symbol in point}
-
     def distinct(self, domains: Domains, given: Point, spread: Spread) -> Iterator[Point]:
-        seen: list[Point] = [{}]
+        seen: list[Point] = []
         for tries in range(30 * SIZE):
             # Moderate whole numbers soon run out.
-            if (point := self.draw(domains, given, spread if tries < 8 * SIZE else "wide")) not in seen:
+            drawn = self.sampler.point(
+                domains, self.constants | given, spread if tries < 8 * SIZE else "wide"
+            )
+            if drawn and (point := {symbol: drawn[symbol] for symbol in domains}) not in seen:
                 seen.append(point)
                 yield point
 
     def scattered(self, spread: Spread, closeness: float, shift: int = 0) -> Grid:
-        spec = self.spec
-        drawn = [
-            point for point, _ in zip(self.distinct(spec.unknown, {}, spread), range(SIZE), strict=False)
-        ]
-        if not drawn:
+        """Real unknowns are drawn towards their first value by `closeness`, and whole ones `shift` apart."""
+        if not (drawn := _first(self.distinct(self.spec.unknown, {}, spread))):
             return [], []
-        unknowns = [
-            {
-                s: v + shift * (1 + index)
-                if s.is_integer
-                else v
-                if closeness == 1
-                else drawn[0][s] + closeness * (v - drawn[0][s])
-                for s, v in point.items()
-            }
-            for index, point in enumerate(drawn)
-        ]
-        candidates = self.distinct(spec.columns, unknowns[0], spread)
-        rows = (row for row in candidates if all(self.allows(row, unknown) for unknown in unknowns))
-        return [row for row, _ in zip(rows, range(SIZE), strict=False)], unknowns
+
+        def moved(index: int, symbol: sp.Symbol) -> float:
+            first, value = drawn[0][symbol], drawn[index][symbol]
+            if symbol.is_integer:
+                return value + shift * (1 + index)
+            return value if closeness == 1 else first + closeness * (value - first)
+
+        unknowns = [{symbol: moved(index, symbol) for symbol in point} for index, point in enumerate(drawn)]
+        rows = self.distinct(self.spec.columns, unknowns[0], spread)
+        return _first(row for row in rows if all(self.allows(row, unknown) for unknown in unknowns)), unknowns
 
     def at_kink(self, gap: sp.Expr) -> Iterator[Grid]:
         """Scattered points miss a kink, since each side of it has a low rank."""
@@ -96,17 +87,16 @@ class _Planner:
         base = self.constants | rows[0] | unknowns[0]
         columns = [symbol for symbol in self.spec.columns if gap.has(symbol)]
         moving = [symbol for symbol in self.spec.unknown if gap.has(symbol)]
+        # First, grids that interleave: the kink of each value of one symbol lies between two of the other.
         for pair in product(columns, moving):
             for stepped, solved in (pair, pair[::-1]):
                 steps = sorted(point[stepped] for point in (rows if stepped in columns else unknowns))
-                between = [(a + b) / 2 for a, b in pairwise(steps)] + [
-                    steps[-1] + (steps[-1] - steps[-2]) / 2
-                ]
-                found = {
-                    stepped: steps,
-                    solved: [self.root(gap, solved, base | {stepped: at}) for at in between],
-                }
+                between = [(a + b) / 2 for a, b in pairwise(steps)]
+                between.append(steps[-1] + (steps[-1] - steps[-2]) / 2)
+                kinks = [self.root(gap, solved, base | {stepped: at}) for at in between]
+                found = {stepped: steps, solved: kinks}
                 yield _varied([rows[0]] * SIZE, found), _varied([unknowns[0]] * SIZE, found)
+        # Then grids that crowd one side of it.
         for symbol, side in product([*columns, *moving], (1, -1)):
             root, uniform = self.root(gap, symbol, base), self.sampler.source.uniform
             offsets = [
@@ -119,14 +109,17 @@ class _Planner:
 
     def root(self, gap: sp.Expr, symbol: sp.Symbol, point: Point) -> float:
         calculator = self.sampler.calculator
-        function = calculator.function(
-            gap, {other: value for other, value in point.items() if other != symbol}
-        )
+        function = calculator.function(gap, {s: value for s, value in point.items() if s != symbol})
         ends = self.sampler.ends(self.spec.domains, symbol, point)
         found = roots(lambda x: function({symbol: x}), *ends, calculator.arithmetic) if ends else []
-        return (
-            math.nan if not found else float(math.floor(found[0])) if symbol.is_integer else float(found[0])
-        )
+        if not found:
+            return math.nan
+        return float(math.floor(found[0]) if symbol.is_integer else found[0])
+
+
+def _first(points: Iterator[Point]) -> list[Point]:
+    # One more is drawn than is kept. Certificates record their witnesses, so the draws must not change.
+    return list(islice(points, SIZE + 1))[:SIZE]
 
 
 def _varied(points: list[Point], changes: dict[sp.Symbol, list[float]]) -> list[Point]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
@@ -24,9 +25,32 @@ class Outcome:
     detail: str = ""  # how it was shown, or the point at which it fails
     digits: int | None = None  # of agreement, where numbers were compared
 
+    @classmethod
+    def held_at(cls, points: int) -> Outcome:
+        """The outcome of a search that found no counterexample."""
+        if not points:
+            return cls("undecided", "no point was found")
+        return cls("checked numerically", f"at {points} points")
+
     @property
     def passed(self) -> bool:
         return self.status not in ("failed", "undecided")
+
+
+def relative_gap(found: Any, expected: Any) -> float:
+    return 0.0 if found == expected else float(abs(found - expected) / max(1, abs(expected)))
+
+
+def digits_of(gap: float, most: int) -> int:
+    """The digits of agreement that a relative gap stands for."""
+    if not math.isfinite(gap):
+        return 0
+    return most if gap == 0 else min(most, max(0, math.floor(-math.log10(gap))))
+
+
+def is_of_kernel(name: str) -> bool:
+    """Whether the obligation of this name runs a kernel. A claim's name ends in one of the user's."""
+    return name.endswith(" kernel") and not name.endswith("claim kernel")
 
 
 @dataclass(frozen=True)

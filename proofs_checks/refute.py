@@ -6,7 +6,7 @@ of at most k. So a 13 x 13 determinant of it that is not zero rules out every or
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any
 
@@ -16,6 +16,7 @@ from birdsall.derive.algebra.logs import split_log
 from birdsall.derive.errors import AccuracyError
 from birdsall.derive.printing import text
 from birdsall.derive.records import Derivation, Spec
+from birdsall.derive.shapes.expand import expanded_spec
 from birdsall.derive.stages.factor import factorise
 from birdsall.derive.stages.support import Blocked
 from birdsall.derive.time_limit import TimeUp, time_limit
@@ -24,6 +25,7 @@ from birdsall.proofs_checks.outcome import Outcome
 from birdsall.proofs_checks.reference.arithmetic import Arithmetic
 from birdsall.proofs_checks.reference.calculator import Calculator
 from birdsall.proofs_checks.reference.points import Point, Sampler, shown
+from birdsall.proofs_checks.shapes.points import holds_arrays, small_sizes
 
 ORDER = SIZE - 2
 SECONDS = 8.0
@@ -40,10 +42,10 @@ class Witness:
     determinant: str  # "[midpoint +/- radius]"
     bits: int
     term: sp.Expr | None = None  # of ln f, which ties an unknown to the data
-    remedies: tuple[
-        tuple[str, ...], ...
-    ] = ()  # each smallest set of unknowns that, once known, lets the rest factor
+    # Each smallest set of unknowns that, once known, lets the rest factor.
+    remedies: tuple[tuple[str, ...], ...] = ()
     at_values: bool = True  # False if the model's own values gave no witness
+    sizes: Mapping[sp.Expr, int] = field(default_factory=dict)  # at which a model with arrays was written out
 
     def __str__(self) -> str:
         where = f" (with {shown(self.constants)})" if self.constants else ""
@@ -64,7 +66,7 @@ class Witness:
             sentences.append(f"If {choices} were known, the rest would have a conjugate prior.")
         if not self.at_values:
             sentences.append("The values given may be a special case: try them as numbers in the formula.")
-        return " ".join(sentences)
+        return (f"At {shown(self.sizes)}: " if self.sizes else "") + " ".join(sentences)
 
     def to_json(self) -> dict[str, Any]:
         def named(point: Mapping[sp.Symbol, float]) -> dict[str, float]:
@@ -79,21 +81,39 @@ class Witness:
 
 
 def refute(derivation: Derivation) -> Witness | None:
-    """A witness for a density that would not factor, if one is found in time."""
-    spec, witness = derivation.spec, None
-    if not spec.unknown or not all(symbol.is_commutative for symbol in spec.domains):
-        return None
+    """A witness for a density that would not factor, if one is found in time.
+
+    A model with arrays is written out in scalars, at its smallest dimensions.
+    """
+    spec, term, witness = derivation.spec, derivation.blocking_term, None
+    sizes = small_sizes(spec, 0, staggered=False)
     with suppress(TimeUp, AccuracyError), time_limit(SECONDS):
-        if (witness := _search(spec)) is not None:
-            witness = replace(witness, term=derivation.blocking_term)
-            witness = replace(witness, remedies=_remedies(spec))
+        if holds_arrays(spec):
+            spec = _written_out(spec, sizes)
+            if (blocked := _blockage(spec)) is None:
+                return None
+            term = blocked.term
+        if spec.unknown and (witness := _search(spec)) is not None:
+            witness = replace(witness, term=term, sizes=sizes)
+            witness = replace(witness, remedies=_remedies(spec))  # apart, since the time may run out here
     return witness
 
 
+def _written_out(spec: Spec, sizes: Mapping[sp.Expr, int]) -> Spec:
+    return replace(expanded_spec(spec, sizes)[0], prior=None, prior_key=None, hyper={})
+
+
+def _blockage(spec: Spec) -> Blocked | None:
+    try:
+        factorise(spec)
+    except Blocked as blocked:
+        return blocked
+    return None
+
+
 def _search(spec: Spec) -> Witness | None:
-    used = spec.density.free_symbols.union(
-        *(d.free_symbols for d in (*spec.unknown.values(), *spec.columns.values()))
-    )
+    ranges = (*spec.unknown.values(), *spec.columns.values())
+    used = spec.density.free_symbols.union(*(domain.free_symbols for domain in ranges))
     log_density = split_log(spec.density, spec.domains)
     for values in (spec.values, {}) if used & set(spec.values) else (spec.values,):
         point = Sampler().point(spec.constants, values, "moderate") or {}
@@ -101,9 +121,8 @@ def _search(spec: Spec) -> Witness | None:
         for grid in grids(spec, constants) if len(point) == len(spec.constants) else ():
             for bits in PRECISIONS:
                 if (ball := _determinant(log_density, grid, constants, bits)) is not None:
-                    return Witness(
-                        tuple(grid[0]), tuple(grid[1]), constants, ball, bits, at_values=values is spec.values
-                    )
+                    rows, unknowns = map(tuple, grid)
+                    return Witness(rows, unknowns, constants, ball, bits, at_values=values is spec.values)
     return None
 
 
@@ -119,11 +138,8 @@ def _determinant(log_density: sp.Expr, grid: Grid, constants: Point, bits: int) 
         points = [[constants | row | unknown for unknown in grid[1]] for row in grid[0]]
         logs = [[function(*(arb(point[s]) for s in symbols))[0] for point in line] for line in points]
         ball = arb_mat(_centred(logs)).det()
-        return (
-            str(ball.str(6))
-            if ball.is_finite() and not ball.is_zero() and ball.rel_accuracy_bits() > 30
-            else None
-        )
+        is_known = ball.is_finite() and not ball.is_zero() and ball.rel_accuracy_bits() > 30
+        return str(ball.str(6)) if is_known else None
 
 
 def _centred(logs: list[list[Any]]) -> list[list[Any]]:
@@ -144,23 +160,16 @@ def _factors_without(spec: Spec, fixed: tuple[sp.Symbol, ...]) -> bool:
     known = {symbol: spec.unknown[symbol] for symbol in fixed}
     if any(domain.free_symbols & set(rest) for domain in known.values()):
         return False
-    with suppress(Blocked):
-        factorise(replace(spec, known={**spec.constants, **known}, hyper={}, unknown=rest, prior=None))
-        return True
-    return False
+    return not _blockage(replace(spec, known={**spec.constants, **known}, hyper={}, unknown=rest, prior=None))
 
 
 def recomputed(witness: Witness, spec: Spec) -> Outcome:
     """The same determinant by mpmath, from the density as the user wrote it."""
+    density = (_written_out(spec, witness.sizes) if holds_arrays(spec) else spec).density
     calculator = Calculator(Arithmetic(witness.bits // 2))
     mp = calculator.arithmetic.mp
-    logs = [
-        [
-            mp.log(calculator.value(spec.density, witness.constants | row | unknown))
-            for unknown in witness.unknowns
-        ]
-        for row in witness.rows
-    ]
+    points = [[witness.constants | row | unknown for unknown in witness.unknowns] for row in witness.rows]
+    logs = [[mp.log(calculator.value(density, point)) for point in line] for line in points]
     value = mp.det(mp.matrix(_centred(logs)))
     stated = mp.mpf(witness.determinant.strip("[]").partition("+/-")[0].strip())
     if abs(value - stated) > 1e-5 * abs(stated):

@@ -80,14 +80,15 @@ class _Reference:
         if not self._value(self.formulas.inline(self.formulas.proper_when), rows, {}):
             raise ValueError("the evidence diverges")
         points = self._unknowns(own)
-        reproduces = spec.prior_key == "prior" and self.formulas.update and not spec.prior.has(sp.DiracDelta)  # type: ignore[union-attr]
+        is_smooth = spec.prior is not None and not spec.prior.has(sp.DiracDelta)
+        reproduces = is_smooth and spec.prior_key == "prior" and bool(self.formulas.update)
         if not spec.unknown or (not reproduces and dimensions(spec.unknown) <= 1):
             self.calculator.error = 0.0
             value = log_evidence(spec, self.values, own, self.calculator)
             if self.calculator.error > _SETTLED:
                 raise ValueError("the quadrature did not settle")
             return value
-        first, second = (self._by_ratio(rows, point, bool(reproduces)) for point in points)
+        first, second = (self._by_ratio(rows, point, reproduces) for point in points)
         # The unknown drops out of Eq. 15 only if the update is right, so this checks the update as well.
         if not abs(first - second) <= _SETTLED * max(1, abs(first)):
             raise ModelError(f"{spec.name} fails Eq. 15 at a test record: run `birdsall check` on it")
@@ -99,9 +100,8 @@ class _Reference:
         if reproduces:
             return likelihood + size(spec.prior, point)({}) - size(spec.prior, point | self.updated(rows))({})
         # Nested quadrature is too coarse to test a bound, so here the posterior's formula is taken on trust.
-        return likelihood + self._value(
-            self.formulas.inline(self.formulas.log_prior - self.formulas.log_posterior), rows, point
-        )
+        change = self.formulas.inline(self.formulas.log_prior - self.formulas.log_posterior)
+        return likelihood + self._value(change, rows, point)
 
     def _unknowns(self, own: Sequence[Point]) -> list[Point]:
         """Two values of the unknowns under which all the rows are possible."""

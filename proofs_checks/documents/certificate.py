@@ -22,9 +22,9 @@ from birdsall.proofs_checks.documents.formulas import (
     write_ratio,
 )
 from birdsall.proofs_checks.obligations.kernels import MOST_DIGITS, PROMISED_DIGITS
-from birdsall.proofs_checks.outcome import SECONDS, Obligation, Report
+from birdsall.proofs_checks.outcome import SECONDS, Obligation, Report, is_of_kernel
 from birdsall.proofs_checks.refute import refute
-from birdsall.proofs_checks.screen import holds_arrays
+from birdsall.proofs_checks.shapes.points import holds_arrays
 
 FORMAT, VERSION = "birdsall certificate", 1
 
@@ -33,15 +33,7 @@ def certificate(
     report: Report, derivations: Sequence[Derivation], ratio: Ratio | None = None
 ) -> dict[str, Any]:
     """The record of one hypothesis, or of the signal, the noise and their ratio."""
-    hypotheses = [
-        {
-            "model": dict(side.spec.source),
-            **_facts(side),
-            **({"formulas": write_formulas(side)} if _is_read(side) else {}),
-        }
-        for side in derivations
-    ]
-    document = {"format": FORMAT, "version": VERSION, "hypotheses": hypotheses}
+    document = {"format": FORMAT, "version": VERSION, "hypotheses": list(map(_entry, derivations))}
     if ratio is not None:
         readable = _ratio_is_read(ratio, derivations)
         document["ratio"] = write_ratio(ratio, *derivations) if readable else {"log_lr": text(ratio.named)}
@@ -51,11 +43,16 @@ def certificate(
     return document | {"obligations": results}
 
 
+def _entry(derivation: Derivation) -> dict[str, Any]:
+    formulas = {"formulas": write_formulas(derivation)} if _is_read(derivation) else {}
+    return {"model": dict(derivation.spec.source), **_facts(derivation), **formulas}
+
+
 def _is_read(derivation: Derivation) -> bool:
     """Whether the formulas are read back. Those beyond the parser are compared with a new derivation."""
-    return (
-        derivation.formulas is not None and not holds_arrays(derivation) and _fits(write_formulas(derivation))
-    )
+    if derivation.formulas is None or holds_arrays(derivation.spec):
+        return False
+    return _fits(write_formulas(derivation))
 
 
 def _ratio_is_read(ratio: Ratio, derivations: Sequence[Derivation]) -> bool:
@@ -108,7 +105,7 @@ def recheck(
         for entry, own in recorded
     ]
     changed = [
-        key
+        f"{key} differs"
         for entry, own in recorded
         for key, fact in _facts(own).items()
         if entry.get(key) != json.loads(json.dumps(fact))
@@ -120,15 +117,11 @@ def recheck(
         if _ratio_is_read(ratio, derivations):
             ratio = read_ratio(table, ratio, *derivations)
         elif table.get("log_lr") != text(ratio.named):
-            changed.append("log_lr")
+            changed.append("log_lr differs")
         report = check_pair(ratio, sides[0], sides[1], kernels, seconds)
     differences = list(_differences(document["obligations"], report))
     own = (
-        _compared(
-            "certificate model",
-            "the hash and the verdict are the model's",
-            [f"{key} differs" for key in changed],
-        ),
+        _compared("certificate model", "the hash and the verdict are the model's", changed),
         _compared("certificate record", "each recorded outcome is found again", differences),
     )
     return Report(f"certificate of {report.title}", (*report.obligations, *own), report.left_out)
@@ -150,10 +143,10 @@ def _differences(recorded: list[dict[str, Any]], report: Report) -> Iterator[str
         elif digits != found[name].digits and not _machine_may_differ(name, digits):
             yield f"{name} is recorded with {digits} digits, but has {found[name].digits}"
     for name in found:
-        if not name.endswith(" kernel") and all(entry["name"] != name for entry in recorded):
+        if not is_of_kernel(name) and all(entry["name"] != name for entry in recorded):
             yield f"{name} is not recorded"
 
 
 def _machine_may_differ(name: str, digits: int | None) -> bool:
     """The last digits of a double depend on the machine."""
-    return name.endswith(" kernel") and digits is not None and PROMISED_DIGITS <= digits <= MOST_DIGITS
+    return is_of_kernel(name) and digits is not None and PROMISED_DIGITS <= digits <= MOST_DIGITS

@@ -7,7 +7,7 @@ import sympy as sp
 
 from birdsall.derive.errors import DataError
 from birdsall.derive.nodes import Statistic
-from birdsall.derive.records import Derivation, Domain, Factorisation, Formulas, Ratio, Update
+from birdsall.derive.records import Derivation, Domain, Factorisation, Formulas, Ratio, Update, inlined
 from birdsall.derive.statistics import count_statistic
 from birdsall.proofs_checks.documents.notation import Notation
 
@@ -66,9 +66,8 @@ def read_formulas(table: Any, derivation: Derivation) -> Derivation:
         statistics=statistics,
         log_likelihood=read(table, "log_likelihood"),
     )
-    ends = {
-        symbol: field(field(table, "support", dict), notation.write(symbol), dict) for symbol in own.support
-    }
+    given = field(table, "support", dict)
+    ends = {symbol: field(given, notation.write(symbol), dict) for symbol in own.support}
     support = {
         s: replace(d, low=read(ends[s], "low"), high=read(ends[s], "high")) for s, d in own.support.items()
     }
@@ -87,10 +86,8 @@ def read_formulas(table: Any, derivation: Derivation) -> Derivation:
 
 def _statistics(table: Any, notation: Notation) -> tuple[Statistic, ...]:
     statistics = tuple(notation.read(item, "statistics") for item in field(table, "statistics", list))
-    if (
-        not statistics
-        or not all(isinstance(item, Statistic) for item in statistics)
-        or statistics[0].term != 1
+    if not (
+        statistics and all(isinstance(item, Statistic) for item in statistics) and statistics[0].term == 1
     ):
         raise DataError("statistics: expected sum(1), and then sums, maxima and minima")
     if any(item.term.has(Statistic) for item in statistics):
@@ -117,11 +114,8 @@ def _update(table: Any, own: tuple[Update, ...], notation: Notation) -> tuple[Up
 
 def _require_known(factorisation: Factorisation, formulas: Formulas) -> None:
     """A formula may use only the statistics that are listed."""
-    parts = [
-        factorisation.log_likelihood,
-        formulas.proper_when,
-        *(getattr(formulas, name) for name in _RESULTS),
-    ]
+    parts = [factorisation.log_likelihood, formulas.proper_when]
+    parts += [getattr(formulas, name) for name in _RESULTS]
     parts += [step.value for step in formulas.update]
     parts += [end for domain in formulas.support.values() for end in (domain.low, domain.high)]
     for item in sp.Tuple(*parts).atoms(Statistic) - set(factorisation.statistics):
@@ -145,10 +139,9 @@ def write_ratio(ratio: Ratio, signal: Derivation, noise: Derivation) -> dict[str
 
 def read_ratio(table: Any, ratio: Ratio, signal: Derivation, noise: Derivation) -> Ratio:
     notation = _ratio_notation(ratio, signal, noise)
-    named = log_lr = notation.read(field(table, "log_lr", str), "log_lr")
+    named = notation.read(field(table, "log_lr", str), "log_lr")
     update, statistics = _update(table, ratio.update, notation), _statistics(table, notation)
-    for step in reversed(update):
-        log_lr = sp.S(log_lr.xreplace({step.after: step.value}))
+    log_lr = sp.S(inlined(named, update))
     for item in log_lr.free_symbols - {*statistics, *ratio.constants}:
         raise DataError(f"log_lr: {item} is neither a constant nor a listed statistic")
     return replace(ratio, statistics=statistics, update=update, named=named, log_lr=log_lr)

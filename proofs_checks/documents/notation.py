@@ -11,23 +11,21 @@ from birdsall.derive.language.formula import parse_formula
 from birdsall.derive.language.functions import FUNCTIONS
 from birdsall.derive.nodes import Erfc, Indicator, LogIntegral, LogSumExp, Statistic
 from birdsall.derive.records import Domains
-from birdsall.derive.statistics import count_statistic, fresh_name
+from birdsall.derive.statistics import fresh_name
 from birdsall.proofs_checks.obligations.claims import reductions
 
 
 class Notation(StrPrinter):
     """Formulas in these symbols. A statistic is written out, as `sum(log(x))`, and the count is `sum(1)`."""
 
-    def __init__(
-        self, symbols: Iterable[sp.Symbol], columns: Domains, count: Statistic | None = None
-    ) -> None:
+    def __init__(self, symbols: Iterable[sp.Symbol], columns: Domains, count: Statistic) -> None:
         super().__init__()
         self.symbols: dict[str, sp.Symbol] = {}
         for symbol in symbols:  # the parts of a complex number have names such as re(z)
             plain = "".join(char if char.isalnum() else "_" for char in symbol.name)
             self.symbols[fresh_name(self.symbols, plain)] = symbol
         self.names = {symbol: name for name, symbol in self.symbols.items()}
-        self.functions: dict[str, Any] = reductions(columns, count or count_statistic(self.names)) | {
+        self.functions: dict[str, Any] = reductions(columns, count) | {
             "Indicator": Indicator,
             "LogSumExp": _log_sum_exp,
             "LogIntegral": _log_integral,

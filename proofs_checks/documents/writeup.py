@@ -48,10 +48,6 @@ def _equations(step: Step) -> list[str]:
     return [f"{latex(left)} = {latex(right)}" for left, right in step.equations]
 
 
-def _closing(report: Report) -> list[str]:
-    return [*report.omissions, report.summary]
-
-
 def as_markdown(derivations: Sequence[Derivation], steps: Sequence[Step], report: Report) -> str:
     blocks = [f"# {_plain(report.title)}", *map(_plain, _opening(derivations)), "## Derivation"]
     for step in steps:
@@ -61,7 +57,7 @@ def as_markdown(derivations: Sequence[Derivation], steps: Sequence[Step], report
     table = ["| Obligation | Statement | Outcome | How |", "|---|---|---|---|"]
     for item in report.obligations:
         table.append(f"| {' | '.join(map(_plain, (item.name, item.statement, item.result, item.detail)))} |")
-    blocks += ["## Checks", _STATUSES, "\n".join(table), *map(_plain, _closing(report))]
+    blocks += ["## Checks", _STATUSES, "\n".join(table), *map(_plain, (*report.omissions, report.summary))]
     blocks += [f"SHA-256 of {_plain(side.spec.name)}: `{side.spec.digest}`" for side in derivations]
     return "\n\n".join(block for block in blocks if block) + "\n"
 
@@ -92,7 +88,7 @@ def as_latex_document(derivations: Sequence[Derivation], steps: Sequence[Step], 
         for item in report.obligations
     ]
     blocks += [r"\section*{Checks}", _STATUSES, "\n".join([r"\begin{enumerate}", *items, r"\end{enumerate}"])]
-    blocks += map(words, _closing(report))
+    blocks += map(words, (*report.omissions, report.summary))
     blocks += [
         rf"SHA-256 of {words(side.spec.name)}: \texttt{{\small {side.spec.digest}}}" for side in derivations
     ]

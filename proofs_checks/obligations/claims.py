@@ -14,10 +14,10 @@ from birdsall.derive.language.formula import parse_formula, suggestion
 from birdsall.derive.language.functions import FUNCTIONS
 from birdsall.derive.nodes import Reduction, Statistic
 from birdsall.derive.printing import text
-from birdsall.derive.records import Derivation, Domains, Spec
+from birdsall.derive.records import Derivation, Domains, Formulas, Spec
 from birdsall.derive.statistics import count_statistic, statistic
 from birdsall.proofs_checks.obligations.identity import Examiner
-from birdsall.proofs_checks.outcome import Outcome, Task
+from birdsall.proofs_checks.outcome import Outcome, Status, Task
 
 RESULTS = ("evidence", "log_evidence", "predictive", "log_predictive")
 SUFFIXES = ("n", "new", "post")  # a_n, a_new and a_post all mean a after the data
@@ -46,25 +46,14 @@ def read_claims(derivation: Derivation) -> dict[str, sp.Expr]:
     spec, formulas = derivation.spec, derivation.formulas
     after = {step.before.name: step.after for step in formulas.update} if formulas else {}
     count = count_statistic(spec.domains)
-    updated = {f"{name}_{suffix}": symbol for name, symbol in after.items() for suffix in SUFFIXES}
-    symbols = updated | {symbol.name: symbol for symbol in (*after.values(), count, *spec.domains)}
-    claims = {}
-    for key, formula in _flattened(
-        spec, {symbol: name for name in after for symbol in updated if updated[symbol] == after[name]}
-    ):
-        where = f"claim.{key}"
-        claim = parse_formula(formula, symbols, where, reductions({**spec.constants, **spec.columns}, count))
-        for unknown in spec.unknown:
-            if unknown in _symbols_inside(claim):
-                raise ModelError(
-                    f"{where}: the unknown {unknown} cannot stand here, since it is integrated out"
-                )
-        for column in spec.columns if "predictive" not in key else ():
-            if column in claim.free_symbols:
-                raise ModelError(
-                    f"{where}: {column} varies by row; write sum({column}), mean({column}) or the like"
-                )
-        claims[key] = claim
+    aliases = {f"{name}_{suffix}": name for name in after for suffix in SUFFIXES}
+    symbols = {alias: after[name] for alias, name in aliases.items()}
+    symbols |= {symbol.name: symbol for symbol in (*after.values(), count, *spec.domains)}
+    functions, claims = reductions({**spec.constants, **spec.columns}, count), {}
+    for key, formula in _flattened(spec, aliases):
+        claims[key] = parse_formula(formula, symbols, f"claim.{key}", functions)
+        if fault := _stray_symbol(claims[key], spec, of_row=key in ("predictive", "log_predictive")):
+            raise ModelError(f"claim.{key}: {fault}")
     needs = {
         key: [f"update.{name}" for name in after if after[name] in _symbols_inside(claim)]
         for key, claim in claims.items()
@@ -93,6 +82,16 @@ def _flattened(spec: Spec, aliases: Mapping[str, str]) -> Iterator[tuple[str, st
             yield (f"update.{name}" if name in hyper else name), formula
 
 
+def _stray_symbol(claim: sp.Expr, spec: Spec, of_row: bool) -> str | None:
+    for unknown in spec.unknown:
+        if unknown in _symbols_inside(claim):
+            return f"the unknown {unknown} cannot stand here, since it is integrated out"
+    for column in spec.columns:
+        if column in claim.free_symbols and not of_row:
+            return f"{column} varies by row; write sum({column}), mean({column}) or the like"
+    return None
+
+
 def _symbols_inside(formula: sp.Expr) -> set[sp.Symbol]:
     return set(formula.free_symbols).union(*(_symbols_inside(item.term) for item in formula.atoms(Statistic)))
 
@@ -104,40 +103,39 @@ def claim_tasks(derivation: Derivation, examiner: Examiner) -> Iterator[Task]:
         yield Task(f"claim {name}", statement, partial(_judge, key, claim, derivation, examiner))
 
 
+def _derived(key: str, claim: sp.Expr, spec: Spec, formulas: Formulas) -> sp.Expr:
+    """What the claim should equal, or else its logarithm."""
+    if key not in RESULTS:
+        return next(step.value for step in formulas.update if f"update.{step.before.name}" == key)
+    if key.endswith("evidence"):
+        return formulas.log_evidence
+    if not claim.free_symbols <= spec.domains.keys():
+        return formulas.log_predictive
+    # It mentions no data, so it speaks of the first row.
+    first = formulas.log_predictive.xreplace({step.after: step.before for step in formulas.update})
+    return first.xreplace({item: item.empty for item in first.atoms(Statistic)})
+
+
 def _judge(key: str, claim: sp.Expr, derivation: Derivation, examiner: Examiner) -> Outcome:
     formulas = derivation.formulas
     if formulas is None or (key not in RESULTS and not formulas.update):
-        status = "undecided" if derivation.verdict == "undecided" else "failed"
-        return Outcome(status, f"there is no such formula. {derivation.reason}")  # type: ignore[arg-type]
-    names = [f"{text(step.after)} = {text(step.value)}" for step in formulas.update]
-    if key not in RESULTS:
-        right = next(step.value for step in formulas.update if f"update.{step.before.name}" == key)
-    elif key.endswith("evidence"):
-        right = formulas.log_evidence
-    elif any(isinstance(s, Statistic) or s not in derivation.spec.domains for s in claim.free_symbols):
-        right = formulas.log_predictive
-    else:  # it mentions no data, so it speaks of the first row
-        right = formulas.log_predictive.xreplace({step.after: step.before for step in formulas.update})
-        right = right.xreplace({item: item.empty for item in right.atoms(Statistic)})
-    as_density = key in ("evidence", "predictive")
+        status: Status = "undecided" if derivation.verdict == "undecided" else "failed"
+        return Outcome(status, f"there is no such formula. {derivation.reason}")
+    right, as_density = _derived(key, claim, derivation.spec, formulas), key in ("evidence", "predictive")
     inside = _inlined_inside(claim, examiner)
 
     def proof() -> bool:
-        left = split_log(inside, examiner.domains) if as_density else inside
-        return examiner.vanishes(left - right) or examiner.vanishes(
-            examiner.opened(examiner.inline(left - right))
-        )
+        gap = (split_log(inside, examiner.domains) if as_density else inside) - right
+        return examiner.vanishes(gap) or examiner.vanishes(examiner.opened(examiner.inline(gap)))
 
-    outcome = examiner.holds(
-        [(sp.log(inside, evaluate=False) if as_density else inside, right)],
-        "the difference reduces to 0",
-        proof,
-    )
+    left = sp.log(inside, evaluate=False) if as_density else inside
+    outcome = examiner.holds([(left, right)], "the difference reduces to 0", proof)
     if outcome.status != "failed":
         return outcome
     lines = [f"{'its logarithm' if as_density else 'it'}{outcome.detail.removeprefix('it')}"]
     lines.append(f"the right formula is {text(unlog(right) if as_density else right)}")
     if any(right.has(step.after) for step in formulas.update):
+        names = (f"{text(step.after)} = {text(step.value)}" for step in formulas.update)
         lines.append(f"where {', '.join(names)}")
     return replace(outcome, detail="\n".join(lines))
 

@@ -1,11 +1,14 @@
 """Cross-checks: the derived formulas against mpmath on the density and the prior as the user wrote them."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import sympy as sp
 
-from birdsall.derive.records import Factorisation, Formulas, Spec
-from birdsall.proofs_checks.obligations.identity import Examiner
+from birdsall.derive.nodes import Statistic
+from birdsall.derive.records import Spec
+from birdsall.proofs_checks.obligations.hypothesis import Hypothesis
+from birdsall.proofs_checks.obligations.identity import Reference
 from birdsall.proofs_checks.obligations.scenes import Scene
 from birdsall.proofs_checks.outcome import LeftOut, Outcome, Task
 from birdsall.proofs_checks.reference.arithmetic import Number
@@ -25,76 +28,52 @@ def log_evidence(spec: Spec, constants: Point, rows: Sequence[Point], calculator
                 factors.append(sp.Piecewise((1, domain.contains(column).xreplace(own)), (0, True)))
     if not spec.unknown:
         return sum(calculator.arithmetic.log(calculator.value(factor, point)) for factor in factors)
-    return calculator.log_integral(sp.Mul(spec.prior, *factors), spec.unknown, point) - _log_mass(
-        spec, point, calculator
-    )
+    log_joint = calculator.log_integral(sp.Mul(spec.prior, *factors), spec.unknown, point)
+    if spec.prior_key == "prior_kernel":
+        return log_joint - calculator.log_integral(spec.prior, spec.unknown, point)
+    return log_joint
 
 
-def _log_mass(spec: Spec, constants: Point, calculator: Integrator) -> Number:
-    return (
-        calculator.log_integral(spec.prior, spec.unknown, constants)
-        if spec.prior_key == "prior_kernel"
-        else 0
-    )
+def cross_tasks(side: Hypothesis) -> Iterator[Task]:
+    if side.spec.unknown:
+        statement = "posterior and evidence match the density, row by row"
+        yield Task("Bayes' rule at points", statement, partial(_at_points, side))
+    yield Task("Eq. 12", "the evidence matches direct integration", partial(evidence_by_integration, side))
+    if dimensions(side.spec.unknown) <= 1:
+        yield Task("Eq. 8", "the predictive matches direct integration", partial(_predictive, side))
 
 
-class CrossChecks:
-    def __init__(self, examiner: Examiner, factorisation: Factorisation, formulas: Formulas) -> None:
-        self.examiner, self.spec, self.calculator = examiner, examiner.spec, examiner.calculator
-        self.count, self.formulas = factorisation.statistics[0], formulas
-        self.size = dimensions(self.spec.unknown)
+def _at_points(side: Hypothesis) -> Outcome:
+    """Eqs. 14 and 15 together. The prior's constant cancels here, and is the business of Eq. 12."""
+    spec, formulas = side.spec, side.formulas
+    joint = formulas.log_evidence + formulas.log_posterior
+    log_likelihood = Statistic("ln f", sp.log(spec.density, evaluate=False))
+    if spec.prior_key == "prior_kernel":
+        return side.examiner.compare(joint - formulas.log_prior, log_likelihood)
+    return side.examiner.compare(joint, log_likelihood + sp.log(spec.prior, evaluate=False))
 
-    def tasks(self) -> Iterator[Task]:
-        if self.spec.unknown:
-            yield Task(
-                "Bayes' rule at points",
-                "posterior and evidence match the density, row by row",
-                self.at_points,
-            )
-        yield Task("Eq. 12", "the evidence matches direct integration", self.evidence)
-        if self.size <= 1:
-            yield Task("Eq. 8", "the predictive matches direct integration", self.predictive)
 
-    def at_points(self) -> Outcome:
-        """Eqs. 14 and 15 together. The prior's constant cancels here, and is the business of Eq. 12."""
-        formulas, count = self.formulas, self.count
-        log_likelihood = type(count)("ln f", sp.log(self.spec.density, evaluate=False))
-        if self.spec.prior_key == "prior_kernel":
-            return self.examiner.compare(
-                formulas.log_evidence + formulas.log_posterior - formulas.log_prior, log_likelihood
-            )
-        joint = log_likelihood + sp.log(self.spec.prior, evaluate=False)
-        return self.examiner.compare(formulas.log_evidence + formulas.log_posterior, joint)
+def evidence_by_integration(side: Hypothesis) -> Outcome:
+    if dimensions(side.spec.unknown) > MOST_DIMENSIONS:
+        raise LeftOut(f"direct integration stops at {MOST_DIMENSIONS} unknowns")
+    return _matches(side, side.formulas.log_evidence, lambda scene: _integrated(side, scene, scene.rows))
 
-    def evidence(self) -> Outcome:
-        if self.size > MOST_DIMENSIONS:
-            raise LeftOut(f"direct integration stops at {MOST_DIMENSIONS} unknowns")
-        formula = self.examiner.inline(self.formulas.log_evidence)
 
-        def measure(scene: Scene) -> tuple[Number, Number]:
-            expected = log_evidence(self.spec, scene.constants, scene.rows, self.calculator)
-            return scene.value(formula, self.calculator), expected
+def _predictive(side: Hypothesis) -> Outcome:
+    def gain(scene: Scene) -> Number:
+        return _integrated(side, scene, (*scene.rows, scene.later[0])) - _integrated(side, scene, scene.rows)
 
-        return self.examiner.measured(measure, self._scenes(), 1, formula, self.count)
+    return _matches(side, side.formulas.log_predictive, gain)
 
-    def predictive(self) -> Outcome:
-        formula = self.examiner.inline(self.formulas.log_predictive)
 
-        def measure(scene: Scene) -> tuple[Number, Number]:
-            records = ((*scene.rows, scene.later[0]), scene.rows)
-            after, before = (
-                log_evidence(self.spec, scene.constants, rows, self.calculator) for rows in records
-            )
-            return scene.value(formula, self.calculator), after - before
+def _integrated(side: Hypothesis, scene: Scene, rows: Sequence[Point]) -> Number:
+    return log_evidence(side.spec, scene.constants, rows, side.examiner.calculator)
 
-        return self.examiner.measured(measure, self._scenes(), 1, formula, self.count)
 
-    def _scenes(self) -> list[Scene]:
-        """Doubles cannot hold every scale, so nested integrals are tried first at moderate constants."""
-        examiner = self.examiner
-        if self.size < 2 or self.spec.prior_key == "prior_kernel":
-            return examiner.scenes_at_values
-        return [
-            *examiner.stage.scenes([("gentle", 3), ("gentle", 4)], examiner.is_proper),
-            *examiner.scenes_at_values,
-        ]
+def _matches(side: Hypothesis, formula: sp.Expr, reference: Reference) -> Outcome:
+    examiner, scenes = side.examiner, []
+    # Doubles cannot hold every scale, so nested integrals are tried first at moderate constants.
+    if dimensions(side.spec.unknown) > 1 and side.spec.prior_key != "prior_kernel":
+        scenes = list(examiner.stage.scenes([("gentle", 3), ("gentle", 4)], examiner.is_proper))
+    count = side.factorisation.statistics[0]  # so that a counterexample shows its rows
+    return examiner.matches(examiner.inline(formula), reference, [*scenes, *examiner.scenes_at_values], count)

@@ -8,9 +8,9 @@ from birdsall.derive.errors import AccuracyError, ModelError
 from birdsall.derive.records import Derivation
 from birdsall.numeric.export.kernel import Kernel, Names, NotExportable, Vector, kernel_of
 from birdsall.numeric.export.run import TARGETS, CannotRun, verified
-from birdsall.proofs_checks.obligations.identity import Examiner, digits_of
+from birdsall.proofs_checks.obligations.identity import Examiner
 from birdsall.proofs_checks.obligations.kernels import MOST_DIGITS
-from birdsall.proofs_checks.outcome import LeftOut, Outcome, Task
+from birdsall.proofs_checks.outcome import LeftOut, Outcome, Task, digits_of
 from birdsall.proofs_checks.vectors import vectors_for
 
 
@@ -40,16 +40,14 @@ def export_tasks(examiner: Examiner, *sides: tuple[Derivation, Names]) -> Iterat
         return Outcome("checked numerically", f"{len(results)} values lie within their error bounds", digits)
 
     for name in TARGETS:
-        yield Task(
-            f"{name} kernel", f"the {name} export matches mpmath within its bounds", partial(attempt, name)
-        )
+        statement = f"the {name} export matches mpmath within its bounds"
+        yield Task(f"{name} kernel", statement, partial(attempt, name))
 
 
 def _with_values(derivation: Derivation, names: Names, examiner: Examiner) -> Derivation:
     """An export needs a number for each constant, so those that are missing come from a scene."""
-    spec = derivation.spec
-    for scene in examiner.scenes_at_values[:1]:
-        spec = replace(
-            spec, values={symbol: scene.constants[names.get(symbol, symbol)] for symbol in spec.constants}
-        )
-    return replace(derivation, spec=spec)
+    if not examiner.scenes_at_values:
+        return derivation
+    constants = examiner.scenes_at_values[0].constants
+    values = {symbol: constants[names.get(symbol, symbol)] for symbol in derivation.spec.constants}
+    return replace(derivation, spec=replace(derivation.spec, values=values))

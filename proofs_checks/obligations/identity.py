@@ -14,11 +14,11 @@ from birdsall.derive.algebra.separate import separate
 from birdsall.derive.algebra.zero import is_zero
 from birdsall.derive.errors import AccuracyError
 from birdsall.derive.nodes import LogIntegral, Statistic
-from birdsall.derive.records import Spec, Update
+from birdsall.derive.records import Spec, Update, inlined
 from birdsall.derive.statistics import count_statistic, statistic, total
 from birdsall.derive.time_limit import TimeUp, time_limit
 from birdsall.proofs_checks.obligations.scenes import Scene, Stage
-from birdsall.proofs_checks.outcome import Outcome
+from birdsall.proofs_checks.outcome import Outcome, digits_of, relative_gap
 from birdsall.proofs_checks.reference.arithmetic import UNDEFINED, Number
 from birdsall.proofs_checks.reference.integrator import DIGITS, Integrator
 from birdsall.proofs_checks.reference.points import Spread
@@ -26,19 +26,21 @@ from birdsall.proofs_checks.reference.points import Spread
 PROOF_SECONDS = 20.0
 
 Pair = tuple[sp.Expr, sp.Expr]  # (the formula on trial, what it should equal)
-Measure = Callable[[Scene], tuple[Number, Number]]
+Reference = Callable[[Scene], Number]  # what a formula should give, found in another way
+Measure = Callable[[Scene], tuple[Number, Number]]  # (found, expected)
 
 # The smallest scenes come first, so that a counterexample is small.
 _PLAN: tuple[tuple[Spread, int], ...] = (
     *(("simple", size) for size in (1, 1, 2, 2, 3)),
     *(("moderate", size) for size in (1, 2, 3, 5, 9)),
 )
+_PLAN_AT_VALUES: tuple[tuple[Spread, int], ...] = tuple(("gentle", size) for size in (3, 4, 5, 6))
 
 
 class Examiner:
     """Tries identities in one model's symbols: its constants, unknowns, statistics and updated names."""
 
-    def __init__(self, spec: Spec, update: Sequence[Update] = (), proper_when: Boolean = sp.true) -> None:
+    def __init__(self, spec: Spec, update: tuple[Update, ...] = (), proper_when: Boolean = sp.true) -> None:
         self.spec, self.update, self.proper_when = spec, update, proper_when
         self.stage, self.calculator = Stage(spec), Integrator()
         after = {step.before: step.after for step in update}
@@ -48,9 +50,7 @@ class Examiner:
         }
 
     def inline(self, formula: sp.Basic) -> sp.Expr:
-        for step in reversed(self.update):
-            formula = sp.S(formula).xreplace({step.after: step.value})
-        return sp.S(formula)
+        return sp.S(inlined(sp.S(formula), self.update))
 
     @cached_property
     def scenes(self) -> list[Scene]:
@@ -58,9 +58,7 @@ class Examiner:
 
     @cached_property
     def scenes_at_values(self) -> list[Scene]:
-        return list(
-            self.stage.scenes([("gentle", size) for size in (3, 4, 5, 6)], self.is_proper, at_values=True)
-        )
+        return list(self.stage.scenes(_PLAN_AT_VALUES, self.is_proper, at_values=True))
 
     def lengthened(self, scene: Scene, size: int) -> Scene:
         """The scene with a record of that many rows, made by shuffling a few dozen."""
@@ -102,9 +100,20 @@ class Examiner:
             except UNDEFINED:
                 return math.nan, expected
 
-        return self.measured(measure, chosen, 1 if slow else len(chosen), left, right)
+        return self._measured(measure, chosen, 1 if slow else len(chosen), left, right)
 
-    def measured(
+    def matches(
+        self, formula: sp.Expr, reference: Reference, scenes: Iterable[Scene], *shown: sp.Basic
+    ) -> Outcome:
+        """The formula against a costly reference, at the first of the scenes where both have a value."""
+
+        def measure(scene: Scene) -> tuple[Number, Number]:
+            expected = reference(scene)
+            return scene.value(formula, self.calculator), expected
+
+        return self._measured(measure, scenes, 1, formula, *shown)
+
+    def _measured(
         self, measure: Measure, scenes: Iterable[Scene], enough: int, *formulas: sp.Basic
     ) -> Outcome:
         """Compare (found, expected) at scenes, until `enough` of them have given an answer."""
@@ -120,10 +129,8 @@ class Examiner:
                 continue
             gap = relative_gap(found, expected)
             if not gap <= 10.0**-DIGITS + 10 * self.calculator.error:
-                shown = [self._shown(value, gap) for value in (found, expected)]
-                return Outcome(
-                    "failed", f"it gives {shown[0]}, not {shown[1]}, at {scene.described(*formulas)}"
-                )
+                given, wanted = (self._shown(value, gap) for value in (found, expected))
+                return Outcome("failed", f"it gives {given}, not {wanted}, at {scene.described(*formulas)}")
             digits.append(digits_of(max(gap, self.calculator.error), DIGITS))
             if len(digits) == enough:
                 break
@@ -183,12 +190,3 @@ def attempt_proof(proof: Callable[[], bool]) -> bool:
     ):
         return proof()
     return False
-
-
-def relative_gap(found: Number, expected: Number) -> float:
-    return 0.0 if found == expected else float(abs(found - expected) / max(1, abs(expected)))
-
-
-def digits_of(gap: float, most: int) -> int:
-    """The digits of agreement that a relative gap stands for."""
-    return most if gap == 0 else min(most, max(0, math.floor(-math.log10(gap)))) if math.isfinite(gap) else 0

@@ -1,5 +1,7 @@
 """The kernels that compute a formula, each against mpmath on the same records."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,12 +14,13 @@ from sympy.logic.boolalg import Boolean
 
 from birdsall.derive.errors import AccuracyError, DataError, ModelError
 from birdsall.derive.nodes import LogIntegral, Statistic
-from birdsall.derive.records import Domains
+from birdsall.derive.records import Domains, Ratio
 from birdsall.numeric.primary.processor import Primary
 from birdsall.numeric.primary.readout import Readout
-from birdsall.proofs_checks.obligations.identity import Examiner, digits_of, relative_gap
+from birdsall.proofs_checks.obligations.hypothesis import Hypothesis
+from birdsall.proofs_checks.obligations.identity import Examiner
 from birdsall.proofs_checks.obligations.scenes import Scene
-from birdsall.proofs_checks.outcome import LeftOut, Outcome, Task
+from birdsall.proofs_checks.outcome import LeftOut, Outcome, Task, digits_of, relative_gap
 from birdsall.proofs_checks.reference.arithmetic import UNDEFINED, Number
 
 PROMISED_DIGITS, MOST_DIGITS = 10, 15
@@ -37,6 +40,17 @@ class Subject:
     statistics: Sequence[Statistic]
     rows: Domains
     proper_when: Boolean = sp.true
+
+    @classmethod
+    def of_evidence(cls, side: Hypothesis) -> Subject:
+        evidence, proper_when = map(
+            side.formulas.inline, (side.formulas.log_evidence, side.formulas.proper_when)
+        )
+        return cls(evidence, side.factorisation.statistics, side.factorisation.rows, proper_when)
+
+    @classmethod
+    def of_ratio(cls, ratio: Ratio) -> Subject:
+        return cls(ratio.log_lr, ratio.statistics, ratio.rows, ratio.proper_when)
 
 
 def kernel_tasks(examiner: Examiner, subject: Subject, of_detector: bool = False) -> Iterator[Task]:
@@ -90,29 +104,23 @@ def agrees(
     reference: sp.Expr | None = None,
 ) -> Outcome:
     """The kernel against mpmath's value of `reference`, which by default is the kernel's own formula."""
-    digits, kernel = [], None
+    reference, digits, kernel = subject.formula if reference is None else reference, [], None
     for record in _records(examiner, subject):
         data = {column.name: np.array([row[column] for row in record.rows]) for column in record.rows[0]}
-        values = record.constants | {
-            s: v for s, v in record.unknowns.items() if s in subject.formula.free_symbols
-        }
+        unknowns = {s: value for s, value in record.unknowns.items() if s in subject.formula.free_symbols}
         try:
-            kernel = kernel or build(subject, values)
+            kernel = kernel or build(subject, record.constants | unknowns)
             results = kernel(data)
         except (DataError, ModelError) as error:
             return Outcome("failed", f"it refuses {_place(record, subject)}: {error}")
         for count, found in results.items():
             scene = replace(record, rows=record.rows[:count])
-            if (
-                expected := _expected(examiner, scene, subject.formula if reference is None else reference)
-            ) is None:
+            if (expected := _expected(examiner, scene, reference)) is None:
                 continue
             gap, slack = relative_gap(float(found), expected), examiner.calculator.error
             if not gap <= TOLERANCE + 10 * slack:
-                return Outcome(
-                    "failed",
-                    f"it gives {float(found)!r}, not {float(expected)!r}, at {_place(scene, subject)}",
-                )
+                fault = f"it gives {float(found)!r}, not {float(expected)!r}"
+                return Outcome("failed", f"{fault}, at {_place(scene, subject)}")
             digits.append(digits_of(max(gap, slack), MOST_DIGITS))
     if not digits:
         return Outcome("undecided", "no record was found on which both the kernel and mpmath give a value")

@@ -55,10 +55,8 @@ class Scene:
 
     def _statistic(self, item: Statistic, calculator: Calculator) -> Number:
         inner = self.values(item.term, calculator)
-        terms = [
-            calculator.value(item.term, inner | row)
-            for row in (self.later if isinstance(item, Later) else self.rows)
-        ]
+        rows = self.later if isinstance(item, Later) else self.rows
+        terms = [calculator.value(item.term, inner | row) for row in rows]
         if item.reduction == "sum":
             return sum(terms)
         return max(terms, default=-math.inf) if item.reduction == "max" else min(terms, default=math.inf)
@@ -107,7 +105,7 @@ class Stage:
     def allows(self, row: Point, point: Point) -> bool:
         """Whether the row is possible at these constants and unknowns. A real domain's ends count as inside."""
         with suppress(*UNDEFINED):
-            inside = self.sampler.point(self.spec.columns, point | row, "moderate") is not None
+            inside = self.sampler.is_inside(self.spec.columns, point | row)
             return inside and math.isfinite(self._log_density(point | row))
         return False
 
@@ -137,8 +135,7 @@ class Stage:
         if len(rows := self.rows(point, "moderate" if spread == "gentle" else spread, size + 2)) < size + 2:
             return None
         seconds = (self.unknowns(constants, "moderate") for _ in range(MOST_TRIES))
-        second = next(
-            (p for p in seconds if p and p != point and all(self.allows(row, p) for row in rows)), point
-        )
+        fitting = (p for p in seconds if p and p != point and all(self.allows(row, p) for row in rows))
+        second = next(fitting, point)
         unknowns = {s: point[s] for s in spec.unknown} | {other(s): second[s] for s in spec.unknown}
         return Scene(constants, unknowns, tuple(rows[:size]), tuple(rows[size:]))

@@ -61,10 +61,10 @@ class Calculator:
 
     def function(self, expr: sp.Basic, fixed: Values) -> Function:
         """The formula as a function of the symbols that are not fixed. The rest is computed once."""
+        if expr.is_Symbol and expr in fixed:
+            return _Constant(self.arithmetic.number(fixed[expr]))
         if expr.is_Symbol:
-            return (
-                _Constant(self.arithmetic.number(fixed[expr])) if expr in fixed else operator.itemgetter(expr)
-            )
+            return operator.itemgetter(expr)
         if expr in (sp.true, sp.false):
             return _Constant(bool(expr))
         if expr.is_Atom:
@@ -88,9 +88,8 @@ class Calculator:
         if expr.is_Mul:
             return _applied(_PLAIN[sp.Add], [self.log_size(part, fixed) for part in expr.args])
         if expr.is_Pow:
-            return _applied(
-                _product_with_logs, [self.function(expr.exp, fixed), self.log_size(expr.base, fixed)]
-            )
+            factors = [self.function(expr.exp, fixed), self.log_size(expr.base, fixed)]
+            return _applied(_product_with_logs, factors)
         if isinstance(expr, sp.exp):
             return self.function(expr.args[0], fixed)
         if isinstance(expr, (sp.factorial, sp.binomial, sp.beta)) and expr.rewrite(sp.gamma) != expr:
@@ -98,9 +97,13 @@ class Calculator:
         log, inner = self.arithmetic.log, self.function(expr, fixed)
         if isinstance(expr, sp.gamma) and not isinstance(inner, _Constant):
             loggamma, argument = self.arithmetic.function("loggamma"), self.function(expr.args[0], fixed)
-            return lambda values: (
-                loggamma(z) if (z := argument(values)) > 0 else _at_pole(z, log, inner, values)
-            )
+
+            def log_gamma(values: Values) -> Number:
+                if (z := argument(values)) > 0:
+                    return loggamma(z)
+                return log(abs(inner(values))) if z % 1 else math.inf
+
+            return log_gamma
         return _applied(lambda value: log(abs(value)), [inner])
 
     def _literal(self, expr: sp.Expr) -> Number:
@@ -140,13 +143,8 @@ class Calculator:
         top = max((log for _, log in pairs), default=-math.inf)
         if top == -math.inf:
             return top
-        return top + self.arithmetic.log(
-            sum(weight * self.arithmetic.exp(log - top) for weight, log in pairs)
-        )
-
-
-def _at_pole(argument: Number, log: Callable[[Number], Number], gamma: Function, values: Values) -> Number:
-    return log(abs(gamma(values))) if argument % 1 else math.inf
+        total = sum(weight * self.arithmetic.exp(log - top) for weight, log in pairs)
+        return top + self.arithmetic.log(total)
 
 
 def _product_with_logs(first: Number, *rest: Number) -> Number:

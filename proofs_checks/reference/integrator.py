@@ -54,11 +54,9 @@ class Integrator(Calculator):
         point = {symbol: value for symbol, value in point.items() if symbol in used and symbol not in limits}
         key = (expr, tuple(limits.items()), frozenset(point.items()))
         if key not in self._areas:
-            if dimensions(limits) > MOST_DIMENSIONS:
+            if (size := dimensions(limits)) > MOST_DIMENSIONS:
                 raise AccuracyError(f"the cross-check integrates over at most {MOST_DIMENSIONS} variables")
-            worker = (
-                self if dimensions(limits) < 2 else Integrator(Doubles(NESTED_DIGITS[dimensions(limits)]))
-            )
+            worker = self if size < 2 else Integrator(Doubles(NESTED_DIGITS[size]))
             total = Area(self.arithmetic.mp.zero, self.arithmetic.mp.zero)
             for component in _components(expr, limits):
                 total = total.plus(worker._nested(component, list(limits.items()), point)({}))
@@ -144,9 +142,8 @@ def switches(expr: sp.Expr) -> list[sp.Expr]:
     """The expressions at whose zeros the formula may have a kink or a jump."""
     gaps = {node.args[0] for node in expr.atoms(sp.Abs, sp.sign)}
     gaps |= {node.lhs - node.rhs for node in expr.atoms(sp.core.relational.Relational)}
-    gaps |= {
-        a - b for node in expr.atoms(sp.Max, sp.Min) for a in node.args for b in node.args if a.compare(b) < 0
-    }
+    for node in expr.atoms(sp.Max, sp.Min):
+        gaps |= {a - b for a in node.args for b in node.args if a.compare(b) < 0}
     return sorted((gap for gap in gaps if not gap.has(sp.oo, -sp.oo)), key=sp.default_sort_key)
 
 
@@ -191,11 +188,11 @@ def _terms(factor: sp.Expr) -> list[sp.Expr]:
             return [weight * sp.exp(rest + log, evaluate=False) for weight, log in mixture.pairs]
         for spike in (part for part in parts if isinstance(part, sp.log) and part.has(sp.DiracDelta)):
             return [spike.args[0] * sp.exp(factor.args[0] - spike, evaluate=False)]
-    peaked = factor.has(sp.exp, sp.DiracDelta) or any(
+    if not factor.is_Add:
+        return []
+    peaked = factor.has(sp.exp) or any(
         not power.exp.is_Number or abs(power.exp) > 8 or power.exp < 0 for power in factor.atoms(sp.Pow)
     )
     # A difference stays whole, since its terms may diverge one by one.
-    whole = any(term.could_extract_minus_sign() for term in factor.args) if factor.is_Add else True
-    return (
-        list(factor.args) if factor.is_Add and (factor.has(sp.DiracDelta) or (peaked and not whole)) else []
-    )
+    is_difference = any(term.could_extract_minus_sign() for term in factor.args)
+    return list(factor.args) if factor.has(sp.DiracDelta) or (peaked and not is_difference) else []

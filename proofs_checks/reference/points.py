@@ -3,8 +3,9 @@
 import math
 from collections.abc import Mapping
 from random import Random
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 import sympy as sp
 
 from birdsall.derive.records import Domains
@@ -42,6 +43,11 @@ class Sampler:
             else:
                 return point
         return None
+
+    def is_inside(self, domains: Domains, point: Point) -> bool:
+        """Whether each symbol's value lies in its domain, ends included."""
+        ranges = ((point[symbol], self.ends(domains, symbol, point)) for symbol in domains)
+        return all(ends is not None and ends[0] <= value <= ends[1] for value, ends in ranges)
 
     def ends(self, domains: Domains, symbol: sp.Symbol, point: Point) -> tuple[float, float] | None:
         """The ends of a symbol's domain, unless it is empty there."""
@@ -83,10 +89,11 @@ class Sampler:
         return short if low < short < high else value
 
 
-def shown(point: Mapping[sp.Symbol, float]) -> str:
+def shown(point: Mapping[sp.Symbol, Any]) -> str:
     """A point for a message."""
     return ", ".join(f"{symbol.name} = {number(value)}" for symbol, value in point.items())
 
 
-def number(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
+def number(value: Any) -> str:
+    """A number or an array, as a user would type it."""
+    return str(np.asarray(value).tolist()).removesuffix(".0")

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 import sympy as sp
 
 from birdsall.derive.algebra.logs import split_log
@@ -16,7 +15,7 @@ from birdsall.derive.errors import ModelError
 from birdsall.derive.language.model import check_values
 from birdsall.derive.nodes import LogIntegral, Statistic
 from birdsall.derive.pipeline import derive
-from birdsall.derive.records import Derivation, Domain
+from birdsall.derive.records import Derivation, Domain, Domains
 from birdsall.derive.shapes.domains import ArrayDomain, has_sign
 from birdsall.derive.shapes.equations import is_definite
 from birdsall.derive.shapes.expand import Expansion, entry_values, expanded_spec, scalar_symbols
@@ -25,12 +24,17 @@ from birdsall.derive.shapes.values import with_arrays
 from birdsall.derive.shapes.words import entry_of, is_hermitian
 from birdsall.derive.time_limit import TimeUp, time_limit
 from birdsall.numeric.formulas.evaluate import evaluate
-from birdsall.numeric.shapes.primary import primary_for
-from birdsall.proofs_checks.outcome import Outcome, Task
-from birdsall.proofs_checks.shapes.points import Example, described, exactly, small_sizes, totals, value_of
+from birdsall.proofs_checks.obligations.kernels import PROMISED_DIGITS, TOLERANCE
+from birdsall.proofs_checks.obligations.scenes import Later
+from birdsall.proofs_checks.outcome import Outcome, Task, digits_of, relative_gap
+from birdsall.proofs_checks.reference.integrator import DIGITS
+from birdsall.proofs_checks.reference.points import shown
+from birdsall.proofs_checks.shapes.examples import Example, by_kernels, mismatch
+from birdsall.proofs_checks.shapes.points import exactly, small_sizes, value_of
 
 EXPANDED_SECONDS = 5.0
-REFERENCE_DIGITS, KERNEL_DIGITS = 50, 10
+
+Pairs = Iterator[tuple[Any, Any]]  # (found, wanted)
 
 
 class ArrayBayes:
@@ -44,160 +48,108 @@ class ArrayBayes:
         return [Example(self.derivation, small_sizes(self.spec, step), step) for step in range(3)]
 
     def tasks(self) -> Iterator[Task]:
-        spec, formulas, statistics = self.spec, self.formulas, self.factorisation.statistics
-        likelihood = self.factorisation.log_likelihood
-        one_row = likelihood.xreplace({item: item.term for item in statistics}) - split_log(
-            spec.density, spec.domains
-        )
-        yield Task("factorisation", "the statistics give the density", partial(self._identity, [one_row]))
-        bayes = formulas.inline(
-            formulas.log_prior + likelihood - formulas.log_evidence - formulas.log_posterior
-        )
+        spec, formulas, likelihood = self.spec, self.formulas, self.factorisation.log_likelihood
+        one_row = likelihood.xreplace({item: item.term for item in self.factorisation.statistics})
+        factored = partial(self._identity, [one_row - split_log(spec.density, spec.domains)])
+        yield Task("factorisation", "the statistics give the density", factored)
+        gap = formulas.log_prior + likelihood - formulas.log_evidence - formulas.log_posterior
+        bayes = partial(self._identity, [formulas.inline(gap)])
         name = "Eqs. 14 and 15" if formulas.update else "Eqs. 26 and 35"
-        yield Task(name, "prior x likelihood = evidence x posterior", partial(self._identity, [bayes]))
+        yield Task(name, "prior x likelihood = evidence x posterior", bayes)
         if formulas.update:
-            yield Task("two steps", "two updates equal one", lambda: self._identity(self._two_steps()))
+            yield Task("two steps", "two updates equal one", self._two_steps)
             yield Task("domain", "the update stays in the domain", self._in_domain)
-        yield Task(
-            "Bayes in mpmath",
-            "the same, from the model's own formulas, at dimensions 1 to 3",
-            partial(self._compared, self._bayes, REFERENCE_DIGITS),
-        )
-        yield Task(
-            "predictive",
-            "it is the ratio of two evidences, at dimensions 1 to 3",
-            partial(self._compared, self._predictive, REFERENCE_DIGITS),
-        )
-        yield Task(
-            "array kernel",
-            "they agree with mpmath, at dimensions 1 to 3",
-            partial(self._compared, self._kernels, KERNEL_DIGITS),
-        )
+        for name, statement, pairs, digits in (
+            ("Bayes in mpmath", "the same, from the model's own formulas", self._bayes, DIGITS),
+            ("predictive", "it is the ratio of two evidences", self._predictive, DIGITS),
+            ("array kernel", "they agree with mpmath", self._kernels, PROMISED_DIGITS),
+        ):
+            yield Task(name, f"{statement}, at dimensions 1 to 3", partial(self._compared, pairs, digits))
         yield Task("scalar engine", "it finds the same evidence, at the smallest dimension", self._as_scalars)
         if spec.claim:
-            yield Task(
-                "claim",
-                "the claim holds",
-                lambda: Outcome("undecided", "a claim can be checked only for a scalar model"),
-            )
+            undecided = partial(Outcome, "undecided", "a claim can be checked only for a scalar model")
+            yield Task("claim", "the claim holds", undecided)
 
     def _identity(self, gaps: list[sp.Expr]) -> Outcome:
-        domains = {
-            **self.spec.domains,
-            **{s: _range(s) for gap in gaps for s in gap.atoms(Statistic) if s.is_commutative},
-        }
-        if all(is_zero(gap, domains) for gap in gaps):
+        """Whether each gap is zero: by the algebra of arrays, else at points, and then written out."""
+        sums = {item: _range(item) for gap in gaps for item in gap.atoms(Statistic) if item.is_commutative}
+        if all(is_zero(gap, {**self.spec.domains, **sums}) for gap in gaps):
             return Outcome("proved", "at every dimension")
         for example in self.examples:
-            given = example.exact | {
-                _again(item): value
-                for item, value in totals(example.statistics, example.constants, [example.next]).items()
-            }
-            for gap in gaps:
-                entries = [Expansion(given)(gap)] if gap.is_commutative else Expansion(given)(gap)
-                if any(
-                    not abs(value_of(part, {})) <= 10**-REFERENCE_DIGITS
-                    for entry in entries
-                    for part in entry.as_real_imag()
-                ):
-                    return Outcome("failed", f"the two sides differ at {described(example.point)}")
-        try:
-            with time_limit(EXPANDED_SECONDS):
-                if all(
-                    self._is_zero_at(gap, small_sizes(self.spec, step, False))
-                    for step in range(3)
-                    for gap in gaps
-                ):
-                    return Outcome(
-                        "proved at dimensions 1 to 3", "written out in scalars; it is not proved in general"
-                    )
-        except TimeUp:
-            pass
-        return Outcome("checked numerically", "at dimensions 1 to 3", REFERENCE_DIGITS)
+            later = {Later.of(item): value for item, value in example.totals([example.next]).items()}
+            expand = Expansion(example.exact | later)
+            parts = (part for gap in gaps for entry in _entries(gap, expand) for part in entry.as_real_imag())
+            if not all(abs(value_of(part, {})) <= 10**-DIGITS for part in parts):
+                return Outcome("failed", f"the two sides differ at {shown(example.point)}")
+        with suppress(TimeUp), time_limit(EXPANDED_SECONDS):
+            small = [small_sizes(self.spec, step, staggered=False) for step in range(3)]
+            if all(self._is_zero_at(gap, sizes) for sizes in small for gap in gaps):
+                how = "written out in scalars; it is not proved in general"
+                return Outcome("proved at dimensions 1 to 3", how)
+        return Outcome("checked numerically", "at dimensions 1 to 3", DIGITS)
 
     def _is_zero_at(self, gap: sp.Expr, sizes: dict[sp.Expr, int]) -> bool:
         stand_ins = {item: _stand_in(item) for item in gap.atoms(Statistic) if not item.is_commutative}
         given, became = scalar_symbols({**self.spec.domains, **dict(stand_ins.values())}, sizes)
-        value = Expansion(given | {item: given[symbol] for item, (symbol, _) in stand_ins.items()})(gap)
+        expand = Expansion(given | {item: given[symbol] for item, (symbol, _) in stand_ins.items()})
         domains = {symbol: domain for own in became.values() for symbol, domain in own.items()}
-        return all(is_zero(entry, domains) for entry in ([value] if gap.is_commutative else value))
+        return all(is_zero(entry, domains) for entry in _entries(gap, expand))
 
-    def _two_steps(self) -> list[sp.Expr]:
-        once = {step.before: self.formulas.inline(step.value) for step in self.formulas.update}
-        again = {item: _again(item) for item in self.factorisation.statistics}
-        both = {item: item.merged(item, second) for item, second in again.items()}
-        return [value.xreplace(once | again) - value.xreplace(both) for value in once.values()]
+    @cached_property
+    def _updated(self) -> dict[sp.Symbol, sp.Expr]:
+        return {step.before: self.formulas.inline(step.value) for step in self.formulas.update}
+
+    def _two_steps(self) -> Outcome:
+        once, later = self._updated, {item: Later.of(item) for item in self.factorisation.statistics}
+        both = {item: item.merged(item, second) for item, second in later.items()}
+        return self._identity(
+            [value.xreplace(once | later) - value.xreplace(both) for value in once.values()]
+        )
 
     def _in_domain(self) -> Outcome:
-        signed, steps = has_sign(self.spec.domains), self.formulas.update
-
-        def is_proved(value: sp.Expr, domain: Domain) -> bool:
-            if getattr(domain, "kind", "") == "positive_definite":
-                return is_definite(value, signed)
-            ends = (
-                (entry_of(value) - domain.low, domain.low, domain.has_low),
-                (domain.high - entry_of(value), domain.high, domain.has_high),
-            )
-            return getattr(domain, "total", None) is None and all(
-                end.is_infinite or signed(gap, not closed) for gap, end, closed in ends
-            )
-
-        if all(is_proved(self.formulas.inline(step.value), self.spec.hyper[step.before]) for step in steps):
+        spec, updated = self.spec, self._updated
+        if all(
+            _stays_in(spec.hyper[s].xreplace(updated), value, spec.domains) for s, value in updated.items()
+        ):
             return Outcome("proved", "at every dimension")
         for example in self.examples:
-            after = {
-                step.before: evaluate(self.formulas.inline(step.value), example.computed) for step in steps
-            }
+            after = {symbol: evaluate(value, example.computed) for symbol, value in updated.items()}
             try:
-                check_values(with_arrays(example.constants | after, self.spec.constants), self.spec.constants)
+                check_values(with_arrays(example.constants | after, spec.constants), spec.constants)
             except ModelError as error:
-                return Outcome("failed", f"{error}, from {described(example.constants)}")
+                return Outcome("failed", f"{error}, from {shown(example.constants)}")
         return Outcome("checked numerically", "at dimensions 1 to 3")
 
-    def _compared(self, pairs: Callable[[Example], Iterator[tuple[Any, Any]]], needed: int) -> Outcome:
-        worst = 10.0 ** -(needed + 6)
+    def _compared(self, pairs: Callable[[Example], Pairs], needed: int) -> Outcome:
         if self.formulas.log_evidence.has(LogIntegral):
             return Outcome("undecided", "the evidence holds a numerical integral")
+        worst = 0.0
         for example in self.examples:
             for found, wanted in pairs(example):
-                if not (error := float(abs(found - wanted) / max(1, abs(wanted)))) <= 10.0**-needed:
-                    return Outcome(
-                        "failed", f"{float(found)!r} against {float(wanted)!r}, at {described(example.point)}"
-                    )
-                worst = max(worst, error)
-        return Outcome("checked numerically", "at one point for each dimension", int(-math.log10(worst)))
+                if not (gap := relative_gap(found, wanted)) <= 10.0**-needed:
+                    return mismatch(found, wanted, example.point)
+                worst = max(worst, gap)
+        return Outcome("checked numerically", "at one point for each dimension", digits_of(worst, needed + 6))
 
     def _exact(self, formula: sp.Expr, example: Example) -> Any:
         return value_of(self.formulas.inline(formula), example.exact)
 
-    def _bayes(self, example: Example) -> Iterator[tuple[Any, Any]]:
+    def _bayes(self, example: Example) -> Pairs:
         spec, formulas = self.spec, self.formulas
-        log_prior = (
-            formulas.log_prior
-            if spec.prior is None or spec.prior_key == "prior_kernel"
-            else sp.log(spec.prior)
-        )
+        as_written = spec.prior is not None and spec.prior_key != "prior_kernel"
+        log_prior = self._exact(sp.log(spec.prior) if as_written else formulas.log_prior, example)
         logs = (value_of(sp.log(spec.density), exactly(example.point | row)) for row in example.rows)
-        yield (
-            self._exact(formulas.log_evidence + formulas.log_posterior, example),
-            sum(logs, self._exact(log_prior, example)),
-        )
+        yield self._exact(formulas.log_evidence + formulas.log_posterior, example), sum(logs, log_prior)
 
-    def _predictive(self, example: Example) -> Iterator[tuple[Any, Any]]:
-        more = example.exact | totals(example.statistics, example.constants, [*example.rows, example.next])
+    def _predictive(self, example: Example) -> Pairs:
         evidence = self.formulas.inline(self.formulas.log_evidence)
-        yield (
-            self._exact(self.formulas.log_predictive, example),
-            value_of(evidence, more) - self._exact(evidence, example),
-        )
+        after = value_of(evidence, example.exact | example.totals([*example.rows, example.next]))
+        yield self._exact(self.formulas.log_predictive, example), after - self._exact(evidence, example)
 
-    def _kernels(self, example: Example) -> Iterator[tuple[Any, Any]]:
-        for formula in (
-            self.formulas.log_evidence,
-            self.formulas.log_posterior,
-            self.formulas.log_predictive,
-        ):
-            yield evaluate(self.formulas.inline(formula), example.computed), self._exact(formula, example)
+    def _kernels(self, example: Example) -> Pairs:
+        formulas = self.formulas
+        for formula in (formulas.log_evidence, formulas.log_posterior, formulas.log_predictive):
+            yield evaluate(formulas.inline(formula), example.computed), self._exact(formula, example)
 
     def _as_scalars(self) -> Outcome:
         """A second road to the normalisers: the scalar integral rules, on the model written out."""
@@ -206,29 +158,34 @@ class ArrayBayes:
         other = derive(small)
         if other.factorisation is None or other.formulas is None:
             return Outcome("undecided", other.reason)
-        values = entry_values(given, example.constants)
-        columns = entry_values(given, {s: np.array([row[s] for row in example.rows]) for s in example.next})
-        primary = primary_for(other.factorisation.statistics, other.factorisation.rows, values)
-        state = primary.add(primary.empty, {symbol.name: column for symbol, column in columns.items()})
-        found = evaluate(other.formulas.inline(other.formulas.log_evidence), {**values, **state.values})
+        rows = [entry_values(given, row) for row in example.rows]
+        inputs = by_kernels(other.factorisation, entry_values(given, example.constants), rows)
+        found = evaluate(other.formulas.inline(other.formulas.log_evidence), inputs)
         wanted = evaluate(self.formulas.inline(self.formulas.log_evidence), example.computed)
-        if abs(found - wanted) > 2e-10 * max(1, abs(wanted)):
-            return Outcome("failed", f"{found!r} against {wanted!r}, at {described(example.constants)}")
-        return Outcome("checked numerically", f"at {described(sizes)}", KERNEL_DIGITS)
+        if not relative_gap(found, wanted) <= 2 * TOLERANCE:  # each may be off by the tolerance
+            return mismatch(found, wanted, example.constants)
+        return Outcome("checked numerically", f"at {shown(sizes)}", PROMISED_DIGITS)
 
 
-def _again(item: Statistic) -> Statistic:
-    """The same statistic, of a second record."""
-    return Statistic(f"{item.name}'", item.term, item.reduction, **item._assumptions_orig)
+def _entries(formula: sp.Expr, expand: Expansion) -> list[sp.Expr]:
+    return [expand(formula)] if formula.is_commutative else list(expand(formula))
+
+
+def _stays_in(domain: Domain, value: sp.Expr, domains: Domains) -> bool:
+    """True only with a proof."""
+    signed, entry = has_sign(domains), entry_of(value)
+    if isinstance(domain, ArrayDomain) and domain.kind == "positive_definite":
+        return is_definite(value, signed)
+    if isinstance(domain, ArrayDomain) and domain.total is not None:
+        return False
+    above = domain.low.is_infinite or signed(entry - domain.low, not domain.has_low)
+    below = domain.high.is_infinite or signed(domain.high - entry, not domain.has_high)
+    return above and below and (not domain.integer or bool(entry.is_integer))
 
 
 def _range(item: Statistic) -> Domain:
-    return Domain(
-        sp.S.Zero if item.is_nonnegative else -sp.oo,
-        sp.oo,
-        bool(item.is_nonnegative),
-        integer=bool(item.is_integer),
-    )
+    low = sp.S.Zero if item.is_nonnegative else -sp.oo
+    return Domain(low, sp.oo, has_low=low == 0, integer=bool(item.is_integer))
 
 
 def _stand_in(item: Statistic) -> tuple[Array, ArrayDomain]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,19 +12,20 @@ import sympy as sp
 
 from birdsall.derive.errors import AccuracyError
 from birdsall.derive.nodes import Statistic
-from birdsall.derive.records import Derivation, Domain, Domains, Spec
+from birdsall.derive.records import Domain, Domains, Spec
 from birdsall.derive.shapes.domains import ArrayDomain
 from birdsall.derive.shapes.expand import Expansion
 from birdsall.derive.shapes.nodes import Size
-from birdsall.derive.shapes.values import filled
-from birdsall.numeric.shapes.primary import primary_for
 from birdsall.proofs_checks.reference.arithmetic import UNDEFINED, Arithmetic
 from birdsall.proofs_checks.reference.calculator import Calculator
 from birdsall.proofs_checks.reference.points import Sampler
 
 Point = dict[sp.Symbol, Any]
 DIGITS = 60
-ROWS = 7  # more than any small dimension, so that an improper prior's posterior is proper
+
+
+def holds_arrays(spec: Spec) -> bool:
+    return not all(symbol.is_commutative for symbol in spec.domains)
 
 
 def small_sizes(spec: Spec, step: int, staggered: bool = True) -> dict[sp.Expr, int]:
@@ -49,12 +50,12 @@ class ArraySampler:
     def point(self, domains: Domains, given: Mapping[sp.Symbol, Any]) -> Point:
         point = dict(given)
         for symbol, domain in domains.items():
-            if symbol not in point:
-                point[symbol] = (
-                    self._array(domain, point)
-                    if isinstance(domain, ArrayDomain)
-                    else self._number(domain, point)
-                )
+            if symbol in point:
+                continue
+            if isinstance(domain, ArrayDomain):
+                point[symbol] = self._array(domain, point)
+            else:
+                point[symbol] = self._number(domain, point)
         return point
 
     def _number(self, domain: Domain, point: Point) -> float:
@@ -71,9 +72,8 @@ class ArraySampler:
             even = np.full(shape[-1], 1 / shape[-1])
             counts = self.source.multinomial(total - least * shape[-1], even, shape[:-1]) + least
             return counts / (1 if domain.integer else total)
-        first, second = np.reshape(
-            [self._number(domain.entries, point) for _ in range(2 * np.prod(shape))], (2, *shape)
-        )
+        numbers = [self._number(domain.entries, point) for _ in range(2 * math.prod(shape))]
+        first, second = np.reshape(numbers, (2, *shape))
         array = first + 1j * second if domain.complex else first
         return array @ array.conj().T + np.eye(len(array)) if domain.kind == "positive_definite" else array
 
@@ -82,12 +82,10 @@ def exactly(point: Mapping[sp.Symbol, Any]) -> dict[sp.Expr, Any]:
     def number(z: complex) -> sp.Expr:
         return sp.Rational(float(z.real)) + sp.I * sp.Rational(float(z.imag))
 
-    return {
-        symbol: number(value)
-        if symbol.is_commutative
-        else sp.Matrix([[*map(number, row)] for row in value.reshape(len(value), -1)])
-        for symbol, value in point.items()
-    }
+    def matrix(array: Any) -> sp.Matrix:
+        return sp.Matrix([[*map(number, row)] for row in array.reshape(len(array), -1)])
+
+    return {symbol: (number if symbol.is_commutative else matrix)(value) for symbol, value in point.items()}
 
 
 def totals(statistics: Iterable[Statistic], constants: Point, rows: Sequence[Point]) -> dict[sp.Expr, Any]:
@@ -106,45 +104,3 @@ def value_of(formula: sp.Basic, given: Mapping[sp.Expr, Any]) -> Any:
         return Calculator(Arithmetic(DIGITS)).value(Expansion(given)(formula), {})
     except UNDEFINED:
         return math.nan
-
-
-def described(point: Mapping[sp.Symbol, Any]) -> str:
-    return ", ".join(
-        f"{symbol} = {np.asarray(value).tolist()}".removesuffix(".0") for symbol, value in point.items()
-    )
-
-
-class Example:
-    """Values for every symbol at one set of small dimensions, and some rows."""
-
-    def __init__(self, derivation: Derivation, sizes: dict[sp.Expr, int], seed: int) -> None:
-        spec, sampler = derivation.spec, ArraySampler(seed)
-        assert derivation.factorisation is not None
-        self.statistics, self._rows = derivation.factorisation.statistics, derivation.factorisation.rows
-        self.constants = sampler.point(spec.constants, sizes)
-        if derivation.natural:  # its hyperparameters are not all proper, but the default ones are
-            self.constants |= _defaults(derivation, self.constants)
-        self.point = sampler.point(spec.unknown, self.constants)
-        rows = (sampler.point(spec.columns, self.point) for _ in range(ROWS + 1))
-        *self.rows, self.next = ({column: row[column] for column in spec.columns} for row in rows)
-
-    @cached_property
-    def exact(self) -> dict[sp.Expr, Any]:
-        return exactly(self.point | self.next) | totals(self.statistics, self.constants, self.rows)
-
-    @cached_property
-    def computed(self) -> Point:
-        """The inputs as the kernels have them, with the rows added in two parts."""
-        primary = primary_for(self.statistics, self._rows, self.constants)
-        parts = (
-            {s.name: np.array([row[s] for row in rows]) for s in self.next}
-            for rows in (self.rows[:3], self.rows[3:])
-        )
-        first, second = (primary.add(primary.empty, part) for part in parts)
-        return {**self.point, **self.next, **first.merge(second).values}
-
-
-def _defaults(derivation: Derivation, constants: Point) -> Point:
-    assert derivation.natural is not None
-    numbers = {s: float(v.xreplace(exactly(constants))) for s, v in derivation.natural.default.items()}
-    return {s: v if s.is_commutative else filled(s, v, constants[s].shape) for s, v in numbers.items()}

@@ -146,3 +146,9 @@ def test_an_array_model_has_a_certificate_and_an_edited_one_fails(tmp_path):
     steps[-1] += " + 1"
     path.write_text(json.dumps(document))
     assert check_certificate(path, kernels="none")["certificate model"].detail == "steps differs"
+
+
+def test_a_report_shows_values_that_are_arrays(tmp_path):
+    model = load("categorical-dirichlet").with_values(alpha=[1, 2, 3.5])
+    write_report(model, tmp_path / "report.md", report_on(model, kernels="none"))
+    assert r"alpha = \[1.0, 2.0, 3.5\]" in (tmp_path / "report.md").read_text("utf-8")

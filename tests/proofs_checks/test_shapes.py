@@ -77,6 +77,9 @@ def test_logistic_regression_is_refuted():
     )
     assert model.verdict == "none"
     assert model.reason.startswith("At d = 1")
+    report = model.check()
+    assert report["refutation"].status == "proved" and report["refutation"].statement.endswith("at d = 1")
+    assert report["witness"].status == "checked numerically"
 
 
 def test_an_integral_that_no_rule_reaches_is_undecided_and_says_why():

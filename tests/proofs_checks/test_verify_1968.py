@@ -7,8 +7,8 @@ import sympy as sp
 
 from birdsall.cli import main
 from birdsall.proofs_checks.obligations.kernels import small
-from birdsall.proofs_checks.reports import any_prior, appendices
-from birdsall.proofs_checks.reports.appendix_models import appendix_b
+from birdsall.proofs_checks.reports.birdsall_1968 import any_prior, appendices
+from birdsall.proofs_checks.reports.birdsall_1968.hypotheses import appendix_b
 
 EQUATIONS = (
     "1 2 3 4 5 6 7 12 14 15 19 20 21 22 23 25 26 35 36 37-39 A.7 A.9 A.13 B.4 B.5 B.10 B.11 B.12 B.13 B.14"

@@ -1,6 +1,6 @@
 """Every equation of Birdsall's 1968 report that the system rests on."""
 
-from birdsall.proofs_checks.reports import any_prior, appendices, receiver
+from birdsall.proofs_checks.reports.birdsall_1968 import any_prior, appendices, receiver
 from birdsall.proofs_checks.reports.row import Row
 
 

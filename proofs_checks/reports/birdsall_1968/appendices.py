@@ -4,17 +4,14 @@ from collections.abc import Iterator
 
 import sympy as sp
 
+from birdsall.derive.language.formula import parse_formula
 from birdsall.derive.records import Factorisation, Ratio
+from birdsall.proofs_checks.obligations.claims import reductions
+from birdsall.proofs_checks.obligations.hypothesis import Hypothesis
 from birdsall.proofs_checks.obligations.identity import Examiner
 from birdsall.proofs_checks.obligations.kernels import Subject, agrees, compiled
-from birdsall.proofs_checks.reports.appendix_models import (
-    Hypothesis,
-    appendix_a,
-    appendix_b,
-    appendix_b_known,
-    printed,
-    row,
-)
+from birdsall.proofs_checks.reports.birdsall_1968.hypotheses import appendix_a, appendix_b, appendix_b_known
+from birdsall.proofs_checks.reports.birdsall_1968.judge import row
 from birdsall.proofs_checks.reports.row import Row
 
 B14 = (
@@ -30,6 +27,12 @@ def _log_normalisers(name: str, gain: str) -> str:
     return f"log(({before})/(({name}1 + sum(x))^({name}2 + {gain})/gamma({name}2 + {gain})))"
 
 
+def _printed(formula: str, examiner: Examiner, count: sp.Symbol) -> sp.Expr:
+    """A formula as the report prints it, with T for the number of observations."""
+    symbols = {symbol.name: symbol for symbol in examiner.spec.domains} | {"T": count}
+    return parse_formula(formula, symbols, "the report", reductions(examiner.spec.columns, count))
+
+
 def compared(
     equation: str,
     statement: str,
@@ -38,9 +41,8 @@ def compared(
     *pairs: tuple[sp.Expr, str],
 ) -> Row:
     """Each derived formula is proved equal to the printed one, and its compiled kernel is run against it."""
-    parsed = [
-        (examiner.inline(derived), printed(words, examiner, source.statistics[0])) for derived, words in pairs
-    ]
+    count = source.statistics[0]
+    parsed = [(examiner.inline(derived), _printed(words, examiner, count)) for derived, words in pairs]
     proof = examiner.holds(
         parsed, "", lambda: all(examiner.vanishes(examiner.opened(a - b)) for a, b in parsed)
     )
@@ -50,28 +52,24 @@ def compared(
 
 def _update(equation: str, side: Hypothesis, name: str, gain: str) -> Row:
     words = {f"{name}1": f"{name}1 + sum(x)", f"{name}2": f"{name}2 + {gain}"}
-    pairs = [(side.bayes.after[symbol], words[symbol.name]) for symbol in side.spec.hyper]
+    pairs = [(side.after[symbol], words[symbol.name]) for symbol in side.spec.hyper]
     statement = f"{name}1 gains sum x and {name}2 gains {gain.replace('*', '')}"
     return compared(equation, statement, side.examiner, side.factorisation, *pairs)
 
 
 def _evidence(equation: str, statement: str, side: Hypothesis, words: str) -> Row:
-    return compared(
-        equation, statement, side.examiner, side.factorisation, (side.formulas.log_evidence, words)
-    )
+    pair = (side.formulas.log_evidence, words)
+    return compared(equation, statement, side.examiner, side.factorisation, pair)
 
 
 def rows() -> Iterator[Row]:
     one, both, known = appendix_a(), appendix_b(), appendix_b_known()
-    gamma, alpha, beta = (
-        _log_normalisers(*item) for item in (("gamma", "T"), ("alpha", "T"), ("beta", "2*T"))
-    )
+    gamma, alpha = _log_normalisers("gamma", "T"), _log_normalisers("alpha", "T")
+    beta = _log_normalisers("beta", "2*T")
     yield _update("A.7", one, "gamma", "T")
     yield _evidence("A.9", "f(X) = gamma3(0)/gamma3(T)", one, gamma)
-    quotient = one.formulas.log_prior + one.factorisation.log_likelihood - one.formulas.log_posterior
-    yield compared(
-        "A.13", "q(0) f/q(T) is the same at any theta", one.examiner, one.factorisation, (quotient, gamma)
-    )
+    a13 = (one.log_joint - one.formulas.log_posterior, gamma)
+    yield compared("A.13", "q(0) f/q(T) is the same at any theta", one.examiner, one.factorisation, a13)
     yield _update("B.4", both.noise, "alpha", "T")
     yield _evidence("B.5", "f(X|N) = alpha3(0)/alpha3(T)", both.noise, alpha)
     yield _update("B.10", both.signal, "beta", "2*T")

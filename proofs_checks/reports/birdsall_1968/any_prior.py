@@ -5,6 +5,7 @@ The general forms are proved for arbitrary functions, from Bayes' rule and the l
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import sympy as sp
 
@@ -12,18 +13,16 @@ from birdsall.derive.nodes import LogIntegral
 from birdsall.proofs_checks.obligations.kernels import Subject, agrees, small
 from birdsall.proofs_checks.obligations.scenes import Scene
 from birdsall.proofs_checks.outcome import Outcome
-from birdsall.proofs_checks.reference.arithmetic import Number
-from birdsall.proofs_checks.reports.appendix_models import (
+from birdsall.proofs_checks.reports.birdsall_1968.hypotheses import (
     ERLANG,
     EXPONENTIAL,
-    Hypothesis,
     Receiver,
     appendix_b,
-    row,
+    hypothesis,
 )
+from birdsall.proofs_checks.reports.birdsall_1968.judge import proved, row
 from birdsall.proofs_checks.reports.row import Row
 
-_GENERAL = "proved for arbitrary f, q and r"
 _NATURAL_PRIORS = ((2.0, 3.0, 1.5, 2.5), (0.25, 7.0, 9.0, 0.5))  # alpha1, alpha2, beta1, beta2
 
 
@@ -64,22 +63,18 @@ def same(left: sp.Expr, right: sp.Expr) -> Outcome:
 def rows() -> Iterator[Row]:
     one, signal, noise = (General(sp.Symbol(name)) for name in ("theta", "psi", "eta"))
     q, f, q_after = one.function("q"), one.function("f"), one.posterior("q")
-    proofs = [
-        same(one.r * q, one.function("wanted")),
-        same(one.integral(one.r * q), one.integral(one.function("wanted"))),
-    ]
-    yield row("25", "any prior is r q, wherever q is positive", _GENERAL, proofs, [])
+    wanted, general = one.function("wanted"), partial(proved, how="proved for arbitrary f, q and r")
+    proofs = same(one.r * q, wanted), same(one.integral(one.r * q), one.integral(wanted))
+    yield general("25", "any prior is r q, wherever q is positive", *proofs)
     proof = same(one.posterior("wanted"), one.r * q_after / one.modifier)
-    yield row("26", "its posterior is r q(T) over its integral", _GENERAL, [proof], [])
+    yield general("26", "its posterior is r q(T) over its integral", proof)
     proof = same(one.evidence("wanted"), one.evidence("q") * one.modifier)
-    yield row("35", "its evidence is f1(X) times that integral", _GENERAL, [proof], [])
+    yield general("35", "its evidence is f1(X) times that integral", proof)
     proof = same(one.evidence("wanted"), q / q_after * one.modifier * f)
-    yield row("36", "the same, with Eq. 15 for f1(X)", _GENERAL, [proof], [])
-    natural = signal.evidence("q") / noise.evidence("q")
-    proof = same(
-        signal.evidence("wanted") / noise.evidence("wanted"), natural * signal.modifier / noise.modifier
-    )
-    yield row("37-39", "l is the natural l times a ratio of two integrals", _GENERAL, [proof], [])
+    yield general("36", "the same, with Eq. 15 for f1(X)", proof)
+    natural, ratio = (signal.evidence(prior) / noise.evidence(prior) for prior in ("q", "wanted"))
+    proof = same(ratio, natural * signal.modifier / noise.modifier)
+    yield general("37-39", "l is the natural l times a ratio of two integrals", proof)
     yield _independence()
 
 
@@ -87,28 +82,24 @@ def _independence() -> Row:
     """Appendix B with a log-normal prior on psi and a half-Cauchy prior on eta."""
     natural = appendix_b()
     wanted = Receiver(
-        Hypothesis(ERLANG, "psi", "exp(-log(psi)^2/2)/(psi*sqrt(2*pi))"),
-        Hypothesis(EXPONENTIAL, "eta", "2/(pi*(1 + eta^2))"),
+        hypothesis(ERLANG, "psi", "exp(-log(psi)^2/2)/(psi*sqrt(2*pi))"),
+        hypothesis(EXPONENTIAL, "eta", "2/(pi*(1 + eta^2))"),
     )
     proofs, eq_39 = [], natural.ratio.log_lr
     for sign, start, goal in ((1, natural.signal, wanted.signal), (-1, natural.noise, wanted.noise)):
         log_integrand = goal.formulas.log_prior - start.formulas.log_prior + start.formulas.log_posterior
-        joint = (
-            goal.formulas.log_prior + goal.factorisation.log_likelihood
-        )  # which holds no natural hyperparameter
-        proofs.append(start.examiner.holds([(start.formulas.log_evidence + log_integrand, joint)], ""))
-        eq_39 += sign * LogIntegral(
-            start.examiner.inline(log_integrand), (next(iter(start.spec.unknown)), 0, sp.oo)
+        # The right side holds no natural hyperparameter.
+        proofs.append(
+            start.examiner.holds([(start.formulas.log_evidence + log_integrand, goal.log_joint)], "")
         )
+        (unknown,) = start.spec.unknown
+        eq_39 += sign * LogIntegral(start.examiner.inline(log_integrand), (unknown, 0, sp.oo))
     examiner, ratio = wanted.examiner, wanted.ratio
     hyper = [*natural.noise.spec.hyper, *natural.signal.spec.hyper]
-    numbers = [agrees(examiner, Subject(ratio.log_lr, ratio.statistics, ratio.rows), small)]
+    numbers = [agrees(examiner, Subject.of_ratio(ratio), small)]
     for values in _NATURAL_PRIORS:
         formula = eq_39.xreplace(dict(zip(hyper, map(sp.Rational, values), strict=True)))
-
-        def measure(scene: Scene, formula: sp.Expr = formula) -> tuple[Number, Number]:
-            return scene.value(ratio.log_lr, examiner.calculator), scene.value(formula, examiner.calculator)
-
-        numbers.append(examiner.measured(measure, examiner.scenes_at_values, 1, formula))
+        by_eq_39 = partial(Scene.value, formula=formula, calculator=examiner.calculator)
+        numbers.append(examiner.matches(ratio.log_lr, by_eq_39, examiner.scenes_at_values))
     how = "proved; kernel, and two natural priors by mpmath"
     return row("39 on B", "the natural prior that was used does not matter", how, proofs, numbers)
