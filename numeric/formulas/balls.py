@@ -59,6 +59,7 @@ def ball_of(number: Any) -> arb:
 
 
 def _compiled(program: Program, inline: dict[str, str], last_lines: list[str], **names: Any) -> BallFunction:
+    """The program as Python source, run once. It holds only our own names, never any text of the user's."""
     names |= {f"op_{op}": function for op, function in ENCLOSURES.items()} | {"ball_of": ball_of}
     lines = []
     for index, step in enumerate(program.instructions):

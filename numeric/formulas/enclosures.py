@@ -90,6 +90,13 @@ def _besselk(order: arb, x: arb) -> arb:
     return INF if x.is_zero() else ZERO if is_infinite(x) else large_orders.besselk(order, x)
 
 
+def _zeta(s: arb, a: arb) -> arb:
+    if s > 2**64 and 0 < a < 2**32:  # Arb's own takes long here, and the first term is all that shows
+        rest = (a / (a + 1)) ** s * (1 + (a + 1) / (s - 1))
+        return a**-s * ONE.union(1 + rest)
+    return s.zeta() if a == 1 else s.zeta(a)
+
+
 def _centred(op: str, function: Callable[..., arb]) -> Callable[..., arb]:
     """The function at the midpoints, widened by the table's rule.
 
@@ -166,7 +173,7 @@ ENCLOSURES: dict[str, Callable[..., arb]] = {
     "loggamma": _limits(_loggamma, NAN, INF),
     "stirling": lambda a: a.lgamma() - (a - 0.5) * a.log() + a - (2 * arb.pi()).log() / 2,
     "digamma": arb.digamma,
-    "zeta": lambda a, b: a.zeta() if b == 1 else a.zeta(b),
+    "zeta": _zeta,
     "erf": _limits(arb.erf, -ONE, ONE),
     "erfc": _erfc,
     "logerfc": lambda a: _log(_erfc(a)),

@@ -35,7 +35,7 @@ def evaluate(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: fl
     """
     expr = sp.S(expr)
     if has_arrays(expr):
-        from birdsall.numeric.shapes.evaluate import evaluate_arrays
+        from birdsall.numeric.shapes.formulas.evaluate import evaluate_arrays
 
         return evaluate_arrays(expr, inputs, tolerance, floor)
     given = _given(expr, inputs)
@@ -72,9 +72,7 @@ def attempt(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: flo
         values[rows] = accepted(block)
         # An integral on a branch that is not taken may diverge, so only what is still open asks for one.
         if integrals and (waiting := np.isnan(values[rows])).any():
-            block = {
-                symbol: _each(number, np.ndarray.__getitem__, waiting) for symbol, number in block.items()
-            }
+            block = {s: _each(pair, np.ndarray.__getitem__, waiting) for s, pair in block.items()}
             known = {symbol: _for_quadrature(given[symbol], number) for symbol, number in block.items()}
             found = {node: _integral(node, known, tolerance / (4 * len(integrals))) for node in integrals}
             values[rows][waiting] = accepted(block | found)
@@ -190,9 +188,7 @@ def _is_array(number: Any) -> bool:
 
 
 def _shape(given: Inputs) -> tuple[int, ...]:
-    parts = (
-        part for number in given.values() for part in (number if isinstance(number, tuple) else [number])
-    )
+    parts = (part for n in given.values() for part in (n if isinstance(n, tuple) else [n]))
     shapes = [np.shape(part) for part in parts if _is_array(part)]
     return np.broadcast_shapes(*shapes) if shapes else ()
 

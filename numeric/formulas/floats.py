@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cache, lru_cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from birdsall.numeric.formulas.rewrites import RULES
 
 Bounded = tuple[Any, Any]  # values, and bounds on their errors; the two broadcast
 
+# Where the functions that the table of operations calls are found.
 _NUMPY = "where maximum minimum sqrt pow exp expm1 log log1p sin cos tanh asinh atan2 floor"
 NUMPY = _NUMPY.split()
 _OURS = "stirling logerfc logi0e logive logkve loglower logupper"
@@ -24,9 +26,8 @@ SCIPY = {"lgamma": "gammaln", "digamma": "digamma", "zeta": "zeta", "erf": "erf"
 
 def _special(name: str) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
-        from birdsall.numeric.formulas import special  # SciPy takes a while to import
-
-        module = getattr(special, "special") if name in SCIPY else special  # noqa: B009
+        # SciPy takes a while to import, so that waits for the first call.
+        module = import_module("scipy.special" if name in SCIPY else "birdsall.numeric.formulas.special")
         return getattr(module, SCIPY.get(name, name))(*arguments)
 
     return call

@@ -6,7 +6,7 @@ are computed, and the one not taken may be undefined.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ import sympy as sp
 
 from birdsall.derive.errors import ModelError
 from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp, Statistic
+from birdsall.numeric.formulas.primitives import DEFINED, DIRECT, FOLDED
 
 if TYPE_CHECKING:
     from birdsall.numeric.formulas.rewrites import Rule
@@ -68,49 +69,6 @@ def lower(exprs: Iterable[sp.Basic], inputs: Sequence[sp.Expr], rules: Sequence[
     return lowering.program([lowering.slot(sp.S(expr)) for expr in exprs])
 
 
-def _polygamma(order: sp.Expr, x: sp.Expr) -> sp.Expr:
-    return (-1) ** (order + 1) * sp.factorial(order) * sp.zeta(order + 1, x, evaluate=False)
-
-
-# Functions that are other functions by definition.
-_DEFINED: dict[str, Callable[..., sp.Basic]] = {
-    "factorial": lambda x: sp.gamma(x + 1),
-    "beta": lambda a, b: sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b),
-    "binomial": lambda n, k: sp.gamma(n + 1) / (sp.gamma(k + 1) * sp.gamma(n - k + 1)),
-    "RisingFactorial": lambda x, k: sp.gamma(x + k) / sp.gamma(x),
-    "expint": lambda order, x: x ** (order - 1) * sp.uppergamma(1 - order, x, evaluate=False),
-    "cot": lambda x: sp.cos(x) / sp.sin(x),
-    "tan": lambda x: sp.sin(x) / sp.cos(x),
-    "sec": lambda x: 1 / sp.cos(x),
-    "csc": lambda x: 1 / sp.sin(x),
-    "coth": lambda x: 1 / sp.tanh(x),
-    "sech": lambda x: 1 / sp.cosh(x),
-    "csch": lambda x: 1 / sp.sinh(x),
-    "cosh": lambda x: (sp.exp(x) + sp.exp(-x)) / 2,
-    "sinh": lambda x: sp.tanh(x) * sp.cosh(x),
-    "atan": lambda x: sp.atan2(x, 1, evaluate=False),
-    "acot": lambda x: sp.atan2(1 / x, 1, evaluate=False),
-    "asin": lambda x: sp.atan2(x, sp.sqrt((1 - x) * (1 + x)), evaluate=False),
-    "acos": lambda x: sp.atan2(sp.sqrt((1 - x) * (1 + x)), x, evaluate=False),
-    "acosh": lambda x: sp.log(x + sp.sqrt((x - 1) * (x + 1))),
-    "atanh": lambda x: (sp.log(1 + x) - sp.log(1 - x)) / 2,
-    "ceiling": lambda x: -sp.floor(-x, evaluate=False),
-    "frac": lambda x: x - sp.floor(x),
-    "Mod": lambda x, y: x - y * sp.floor(x / y),
-    "Heaviside": lambda x, middle: sp.Piecewise((0, x < 0), (1, x > 0), (middle, True)),
-    "DiracDelta": lambda x: sp.Piecewise((sp.oo, sp.Eq(x, 0)), (0, True)),
-    "KroneckerDelta": lambda x, y: sp.Eq(x, y),
-    "Xor": lambda *conditions: sp.Xor(*conditions).to_nnf(),
-    "Exp1": lambda: sp.exp(1, evaluate=False),
-    "BooleanTrue": lambda: sp.S.One,
-    "BooleanFalse": lambda: sp.S.Zero,
-    "ComplexInfinity": lambda: sp.nan,
-    **dict.fromkeys(("Indicator", "re", "conjugate", "UnevaluatedExpr"), lambda x: x),
-}
-_SAME_NAME = """exp expm1 log log1p sin cos tanh asinh atan2 sign floor erf erfc gamma loggamma besseli besselk
-    lowergamma uppergamma stirling logerfc logi0e logive logkve loglower logupper"""
-_DIRECT = {name: name for name in _SAME_NAME.split()} | {"Abs": "abs", "Not": "not", "ITE": "select"}
-_FOLDED = {"Min": "min", "Max": "max", "And": "and", "Or": "or"}
 _COMPARISONS = {"<": "less", "<=": "atmost", "==": "equal", "!=": "equal"}
 _CONSTANTS = (sp.pi, sp.EulerGamma, sp.oo, -sp.oo, sp.nan)
 
@@ -196,15 +154,14 @@ class Lowering:
                 return self.slot(sp.log(expr.args[0] / sp.Integer(2) ** twos) + twos * sp.log(2))
         if name == "zeta":
             return self._emit("zeta", *map(self.slot, (*expr.args, sp.S.One)[:2]))
-        if name == "polygamma":
-            order, x = expr.args
-            return self._emit("digamma", self.slot(x)) if order == 0 else self.slot(_polygamma(order, x))
-        if name in _DIRECT:
-            return self._emit(_DIRECT[name], *map(self.slot, expr.args))
-        if name in _FOLDED:
-            return self._fold(_FOLDED[name], expr.args)
-        if name in _DEFINED:
-            return self.slot(_DEFINED[name](*expr.args))
+        if name == "polygamma" and expr.args[0] == 0:
+            return self._emit("digamma", self.slot(expr.args[1]))
+        if name in DIRECT:
+            return self._emit(DIRECT[name], *map(self.slot, expr.args))
+        if name in FOLDED:
+            return self._fold(FOLDED[name], expr.args)
+        if name in DEFINED:
+            return self.slot(DEFINED[name](*expr.args))
         if expr.is_Symbol:
             raise ModelError(f"{expr} has no value: give it one under `values`")
         raise ModelError(f"cannot compute with {name}, in {str(expr)[:200]}")
@@ -219,15 +176,9 @@ class Lowering:
         terms.sort(key=lambda entry: (entry[0].has(Statistic), entry[1], entry[0].is_number))
         if terms[0][1] and not terms[1][1]:  # x - 1 needs no negation, and rounds as -1 + x does
             terms[:2] = terms[1], terms[0]
-        total = None
-        for term, negative in terms:
-            if total is None:
-                total = self.slot(term)
-            else:
-                total = self._emit(
-                    "sub" if negative else "add", total, self.slot(-term if negative else term)
-                )
-        assert total is not None
+        total = self.slot(terms[0][0])
+        for term, negative in terms[1:]:
+            total = self._emit("sub" if negative else "add", total, self.slot(-term if negative else term))
         return total
 
     def _product(self, expr: sp.Expr) -> int:

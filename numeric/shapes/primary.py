@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import sympy as sp
 from flint import acb_mat, arb, arb_mat
 
@@ -14,20 +14,18 @@ from birdsall.derive.language.model import check_values
 from birdsall.derive.nodes import Statistic
 from birdsall.derive.records import Domain, Domains
 from birdsall.derive.shapes import nodes
-from birdsall.derive.shapes.domains import ArrayDomain, as_symbols
+from birdsall.derive.shapes.domains import ArrayDomain
 from birdsall.derive.shapes.values import sizes_in
-from birdsall.numeric.formulas.balls import precision
 from birdsall.numeric.primary import partitioned
 from birdsall.numeric.primary.columns import RowError, select_columns
-from birdsall.numeric.primary.exact import TERM_BITS
 from birdsall.numeric.primary.processor import Primary
-from birdsall.numeric.primary.state import COMBINE, SUM_BITS, State
+from birdsall.numeric.primary.state import State
 from birdsall.numeric.primary.support import checked_doubles, limits_of
-from birdsall.numeric.shapes.rows import Rows, checked_arrays, read_rows, sizes_shown
+from birdsall.numeric.shapes.formulas.walk import lengths
+from birdsall.numeric.shapes.rows import Rows, checked_arrays, count_of, part_of, read_rows, sizes_shown
 from birdsall.numeric.shapes.sums.products import outer_plans, outer_sums
-from birdsall.numeric.shapes.walk import InBalls
+from birdsall.numeric.shapes.sums.terms import by_entries, by_rows, scalar_sums
 
-_COUNT = Statistic("rows", sp.S.One)
 _COPIED, _VIEWED = 2**22, 2**27  # entries at a time, where the rows must be converted and where they need not
 
 
@@ -46,9 +44,8 @@ class ArrayPrimary:
         constants: Domains,
     ) -> None:
         self.statistics, self.rows, self.values, self.constants = tuple(statistics), rows, values, constants
-        self._missing = {
-            size for domain in rows.values() for size in domain.shape if size.is_Symbol
-        } - values.keys()
+        sizes = {size for domain in rows.values() for size in domain.shape if size.is_Symbol}
+        self._missing = sizes - values.keys()
         self._sized: dict[frozenset[Any], ArrayPrimary] = {}
         self.empty = State.empty(statistics)
         if not self._missing:
@@ -60,10 +57,8 @@ class ArrayPrimary:
         scalars = {symbol: domain for symbol, domain in rows.items() if symbol.is_commutative}
         self._limits = limits_of(scalars, self._numbers)
         self._outer = outer_plans(statistics, rows)
-        plain = [
-            s for s in statistics if not nodes.has_arrays(s.term) and s.term != 1 and s not in self._outer
-        ]
-        self._scalars = Primary([_COUNT, *plain], scalars, self._numbers) if plain and scalars else None
+        plain = [s for s in statistics if not (nodes.has_arrays(s.term) or s.term == 1 or s in self._outer)]
+        self._scalars = scalar_sums(plain, scalars, self._numbers) if plain and scalars else None
         # The Gram matrix shows whether these are finite, so they need no pass of their own.
         summed = {base for plan in self._outer.values() for _, base in (plan.left, plan.right)}
         self._trusted = {s for s in summed & rows.keys() if _is_free(rows[s])}
@@ -75,9 +70,8 @@ class ArrayPrimary:
     def _nothing(self, item: Statistic) -> Any:
         if item.is_commutative:
             return State.empty([item]).values[item]
-        return (acb_mat if nodes.is_complex(item) else arb_mat)(
-            *InBalls(self.values).size(*nodes.shape_of(item))
-        )
+        kind = acb_mat if nodes.is_complex(item) else arb_mat
+        return kind(*lengths(nodes.shape_of(item), self.values))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -93,9 +87,7 @@ class ArrayPrimary:
             raise ModelError(f"there are no rows to show {', '.join(unknown)}: add it under `values`")
         if (key := frozenset(sizes.items())) not in self._sized:
             values = {**self.values, **{size: float(number) for size, number in sizes.items()}}
-            check_values(
-                {symbol: values[symbol] for symbol in self.constants if symbol in values}, self.constants
-            )
+            check_values({s: values[s] for s in self.constants if s in values}, self.constants)
             self._sized[key] = ArrayPrimary(self.statistics, self.rows, values, self.constants)
         return self._sized[key]
 
@@ -110,9 +102,7 @@ class ArrayPrimary:
             raise DataError(
                 f"one record has one axis of rows, but these data have the leading axes {leading}"
             )
-        return self.add_rows(
-            state, columns if leading else {symbol: a[None] for symbol, a in columns.items()}
-        )
+        return self.add_rows(state, columns if leading else part_of(columns, np.newaxis))
 
     def _partitioned(self, data: Any) -> State:
         """One record in Dask's collections, cut along the rows only."""
@@ -133,29 +123,25 @@ class ArrayPrimary:
         return partitioned.state_of_parts(self, parts)
 
     def add_rows(self, state: State, columns: Rows) -> State:
-        count, state = len(next(iter(columns.values()))), state if state.count else self.empty
-        sizes = InBalls(self.values).size(
-            *(size for item in self._outer if not item.is_commutative for size in nodes.shape_of(item))
-        )
-        viewed = all(a.dtype == float for a in columns.values()) and self._trusted == {
-            s for s in columns if not s.is_commutative
-        }
-        viewed &= all(
-            side[1] in columns and side[0] == 1 or side[1] == 1
-            for plan in self._outer.values()
-            for side in (plan.left, plan.right)
-        )
-        step = (_VIEWED if viewed else _COPIED) // max(
-            [1, *sizes, *(a[:1].size for a in columns.values())]
-        ) + 1
-        for start in range(0, count, step):
+        state, step = state if state.count else self.empty, self._rows_at_once(columns)
+        for start in range(0, count_of(columns), step):
             try:
-                state = state.merge(
-                    self._state_of({symbol: a[start : start + step] for symbol, a in columns.items()})
-                )
+                state = state.merge(self._state_of(part_of(columns, slice(start, start + step))))
             except RowError as error:
-                raise RowError(error.column, (start + error.row,), error.problem) from None
+                raise error.moved((start,)) from None
         return state
+
+    def _rows_at_once(self, columns: Rows) -> int:
+        """Far more if the Gram matrix reads the columns where they lie, with no copy, check or weight."""
+        sides = [side for plan in self._outer.values() for side in (plan.left, plan.right)]
+        in_place = (
+            all(array.dtype == float for array in columns.values())
+            and self._trusted == {symbol for symbol in columns if not symbol.is_commutative}
+            and all(base == 1 or (base in columns and weight == 1) for weight, base in sides)
+        )
+        sizes = (size for item in self._outer if not item.is_commutative for size in nodes.shape_of(item))
+        widest = max([1, *lengths(sizes, self.values), *(array[:1].size for array in columns.values())])
+        return (_VIEWED if in_place else _COPIED) // widest + 1
 
     def checked(self, columns: Rows, trust: bool = False) -> Rows:
         """One record's columns as doubles, or a RowError for a row that the model does not accept."""
@@ -166,53 +152,20 @@ class ArrayPrimary:
 
     def _state_of(self, columns: Rows) -> State:
         doubles = self.checked(columns, trust=True)
-        count = len(next(iter(doubles.values())))
-        sums: dict[Statistic, Any] = {item: arb(count) for item in self.statistics if item.term == 1}
+        sums: dict[Statistic, Any] = {
+            item: arb(count_of(doubles)) for item in self.statistics if item.term == 1
+        }
         if (products := outer_sums(self._outer, doubles, self.values)) is None:
-            self.checked(columns)
+            self.checked(columns)  # if that finds no fault, a product overflowed, and Arb takes over
         sums |= products or {}
-        if self._scalars:
-            own = self._scalars
-            sums |= own.add(own.empty, {symbol.name: doubles[symbol] for symbol in own.rows}).values
+        sums |= self._scalars(doubles) if self._scalars else {}
         for item in self.statistics:
             if item not in sums:
-                total = self._by_entries(item.term, doubles)
-                sums[item] = self._by_rows(item, doubles, count) if total is None else total
+                total = by_entries(item.term, doubles, self.rows, self._numbers)
+                sums[item] = (
+                    by_rows(item, doubles, self.values, self._nothing(item)) if total is None else total
+                )
         return State({item: sums[item] for item in self.statistics})
-
-    def _by_entries(self, term: sp.Expr, columns: Rows) -> arb_mat | None:
-        """A function of each entry of the row, such as ln x or ln x!, by one scalar pass for each entry."""
-        if not isinstance(term, nodes.Each):
-            return None
-        formula, domains, back = as_symbols(term.args[0], self.rows)
-        if any(
-            not isinstance(node, nodes.Entry) or node.args[0] not in columns or nodes.is_complex(node.args[0])
-            for node in back.values()
-        ):
-            return None
-        item, shape = Statistic("entries", formula), InBalls(self.values).size(*term.args[1:])
-        primary = Primary([_COUNT, item], domains, self._numbers)
-        arrays = {
-            symbol.name: columns[node.args[0]].reshape(-1, math.prod(shape)) for symbol, node in back.items()
-        }
-        scalars = {symbol.name: columns[symbol] for symbol in domains if symbol not in back}
-        records = (
-            scalars | {name: a[:, place] for name, a in arrays.items()} for place in range(math.prod(shape))
-        )
-        return arb_mat(*shape, [primary.add(primary.empty, record).values[item] for record in records])
-
-    def _by_rows(self, item: Statistic, columns: Rows, count: int) -> Any:
-        total, walk = self.empty.values[item], InBalls(self.values, frozenset(columns))
-        for row in range(count):
-            walk.move_to({**self.values, **{symbol: a[row] for symbol, a in columns.items()}})
-            with precision(TERM_BITS):
-                term = walk.value(item.term)
-            if not all(ball.is_finite() for ball in ([term] if item.is_commutative else term.entries())):
-                column = next(symbol.name for symbol in columns if item.term.has(symbol))
-                raise RowError(column, (row,), f"the density's term {item.term} has no value here")
-            with precision(SUM_BITS):
-                total = COMBINE[item.reduction](total, term)
-        return total
 
 
 def _is_free(domain: Domain) -> bool:
@@ -232,6 +185,4 @@ def primary_for(
     """The processor that suits the statistics: Primary if all is scalar, and else ArrayPrimary."""
     if any(map(nodes.has_arrays, (*rows, *(constants or ()), *(item.term for item in statistics)))):
         return ArrayPrimary(statistics, rows, values, constants or {})
-    return Primary(
-        statistics, rows, {symbol: value for symbol, value in values.items() if symbol.is_commutative}
-    )
+    return Primary(statistics, rows, {s: value for s, value in values.items() if s.is_commutative})

@@ -18,11 +18,12 @@ from birdsall.numeric.primary.columns import RowError
 from birdsall.numeric.primary.partitioned import is_partitioned
 from birdsall.numeric.primary.readout import Readout
 from birdsall.numeric.primary.state import State
-from birdsall.numeric.shapes.evaluate import CELLS, attempt_arrays
-from birdsall.numeric.shapes.matrices import UNIT, UP, Bounded
+from birdsall.numeric.shapes.formulas.evaluate import CELLS, attempt_arrays
+from birdsall.numeric.shapes.formulas.in_doubles import InDoubles
+from birdsall.numeric.shapes.formulas.matrices import UNIT, UP, Bounded
+from birdsall.numeric.shapes.formulas.walk import lengths
 from birdsall.numeric.shapes.primary import ArrayPrimary
-from birdsall.numeric.shapes.rows import Rows, read_rows
-from birdsall.numeric.shapes.walk import InDoubles
+from birdsall.numeric.shapes.rows import Rows, part_of, read_rows
 
 LONGEST = 1024  # rows that are summed in plain doubles; the bound grows with their number
 STRETCH = 128  # rows of a running value between two exact states
@@ -63,14 +64,10 @@ class ArrayReadout(Readout):
         values = np.full(math.prod(leading[:-1]), np.nan)
         if 0 < leading[-1] <= LONGEST and (step := self._rows_at_once // leading[-1]):
             for start in range(0, len(values), step):
-                terms = self._terms({symbol: a[start : start + step] for symbol, a in records.items()})
-                values[start : start + step] = self._in_doubles(
-                    {item: _reduced(item, t) for item, t in terms.items()}
-                )
+                terms = self._terms(part_of(records, slice(start, start + step)))
+                values[start : start + step] = self._in_doubles({s: _reduced(s, t) for s, t in terms.items()})
         for index in np.flatnonzero(np.isnan(values)):
-            state = self.primary.add_rows(
-                self.primary.empty, {symbol: a[index] for symbol, a in records.items()}
-            )
+            state = self.primary.add_rows(self.primary.empty, part_of(records, index))
             values[index] = self.at(state, [int(i) for i in np.unravel_index(index, leading[:-1])])
         return values.reshape(leading[:-1])
 
@@ -83,13 +80,13 @@ class ArrayReadout(Readout):
         for index, row in enumerate(values):
             state = start if start.count else self.primary.empty
             for first in range(0, length, step):
-                stretch = {symbol: a[index, first : first + step] for symbol, a in records.items()}
+                stretch = part_of(records, (index, slice(first, first + step)))
                 state = self._along(state, stretch, row[first : first + step])
         return values.reshape(leading or (1,))
 
     def _along(self, state: State, stretch: Rows, values: NDArray[Any]) -> State:
         """Fill in the value after each row, and return the state after the last."""
-        walk, terms = InDoubles(state.values), self._terms({symbol: a[None] for symbol, a in stretch.items()})
+        walk, terms = InDoubles(state.values), self._terms(part_of(stretch, np.newaxis))
         with np.errstate(all="ignore"):
             sums = {item: _running(item, walk.value(item), term) for item, term in terms.items()}
         values[:] = self._in_doubles({item: each.mapped(lambda a: a[1:]) for item, each in sums.items()})
@@ -98,17 +95,16 @@ class ArrayReadout(Readout):
             values[:] = np.where(np.isnan(values), self._by_increments(state, {**before, **stretch}), values)
         done = 0
         for stop in (*(np.flatnonzero(np.isnan(values)) + 1), len(values)):
-            state, done = self.primary.add_rows(state, {s: a[done:stop] for s, a in stretch.items()}), stop
+            state, done = self.primary.add_rows(state, part_of(stretch, slice(done, stop))), stop
             if np.isnan(values[stop - 1]):
                 values[stop - 1] = self.value(state)
         return state
 
     def _by_increments(self, state: State, rows: Mapping[sp.Symbol, Any]) -> Any:
         """The exact value at the start, plus what each row adds (Eq. 7). The large terms never appear."""
+        finer = ArrayReadout(self.primary, self.formula, self.conditions, self.tolerance / 100)
         try:
-            start = ArrayReadout(self.primary, self.formula, self.conditions, self.tolerance / 100).value(
-                state
-            )
+            start = finer.value(state)
         except AccuracyError:
             return np.nan
         if not math.isfinite(start):
@@ -116,60 +112,45 @@ class ArrayReadout(Readout):
         each = self.tolerance * max(1, abs(start)) / (2 * STRETCH)
         steps = attempt_arrays(self.increment, {**self.primary.values, **rows}, each, 1.0)
         values = start + np.cumsum(steps)
-        errors = self.tolerance / 50 * max(1, abs(start)) + np.cumsum(
-            each * np.maximum(1, abs(steps)) + 2 * UNIT * (abs(values) + abs(start))
-        )
+        of_steps = each * np.maximum(1, abs(steps)) + 2 * UNIT * (abs(values) + abs(start))
+        errors = self.tolerance / 50 * max(1, abs(start)) + np.cumsum(of_steps)
         return np.where(errors <= self.tolerance * np.maximum(1, abs(values) - errors), values, np.nan)
 
     @property
     def _rows_at_once(self) -> int:
-        walk = InDoubles(self.primary.values)
-        sizes = [
-            math.prod(walk.size(*shape_of(item)))
-            for item in self.primary.statistics
-            if not item.is_commutative
-        ]
+        arrays = (item for item in self.primary.statistics if not item.is_commutative)
+        sizes = (math.prod(lengths(shape_of(item), self.primary.values)) for item in arrays)
         return max(1, CELLS // max([16, *sizes]))
 
     def _records(self, columns: Rows, leading: tuple[int, ...]) -> Rows:
         """The checked columns, with one axis for the records and one for the rows."""
-        count = math.prod(leading)
+        leading, axes = leading or (1,), len(leading)
+        flat = {s: a.reshape(math.prod(leading), *a.shape[axes:]) for s, a in columns.items()}
         try:
-            flat = self.primary.checked(
-                {s: a.reshape(count, *a.shape[len(leading) :]) for s, a in columns.items()}
-            )
+            flat = self.primary.checked(flat)
         except RowError as error:
-            raise RowError(
-                error.column, np.unravel_index(error.row, leading or (1,)), error.problem
-            ) from None
-        return {
-            s: a.reshape(math.prod(leading[:-1]), *(leading[-1:] or (1,)), *a.shape[1:])
-            for s, a in flat.items()
-        }
+            raise RowError(error.column, np.unravel_index(error.row, leading), error.problem) from None
+        return {s: a.reshape(math.prod(leading[:-1]), leading[-1], *a.shape[1:]) for s, a in flat.items()}
 
     def _terms(self, records: Rows) -> dict[Statistic, Bounded]:
         """Each statistic's term, by record and row."""
         walk, leading = InDoubles({**self.primary.values, **records}), next(iter(records.values())).shape[:2]
+
+        def spread(item: Statistic) -> Bounded:
+            term = walk.value(item.term)
+            shape = leading + (() if item.is_commutative else term.value.shape[-2:])
+            return Bounded(np.broadcast_to(term.value, shape), np.broadcast_to(term.error, shape))
+
         with np.errstate(all="ignore"):
-            terms = {item: walk.value(item.term) for item in self.primary.statistics}
-        return {
-            item: term.mapped(
-                lambda a, item=item: np.broadcast_to(
-                    a, leading + (() if item.is_commutative else a.shape[-2:])
-                )
-            )
-            for item, term in terms.items()
-        }
+            return {item: spread(item) for item in self.primary.statistics}
 
     def _in_doubles(self, statistics: Mapping[sp.Symbol, Bounded]) -> NDArray[Any]:
         """NaN where the bound is too wide, or where the conditions are not shown to hold."""
         inputs = {**self.primary.values, **statistics}
         values = attempt_arrays(self.formula, inputs, self.tolerance, 1.0)
-        return (
-            values
-            if self.defined == 1
-            else np.where(attempt_arrays(self.defined, inputs, 0.1, 1.0) == 1, values, np.nan)
-        )
+        if self.defined == 1:
+            return values
+        return np.where(attempt_arrays(self.defined, inputs, 0.1, 1.0) == 1, values, np.nan)
 
 
 def _reduced(item: Statistic, terms: Bounded) -> Bounded:
@@ -185,9 +166,8 @@ def _running(item: Statistic, start: Bounded, terms: Bounded) -> Bounded:
     value, error = (np.insert(part[0], 0, 0, 0) for part in (terms.value, terms.error))
     if item.reduction != "sum":
         value[0] = start.value
-        return Bounded(
-            _EXTREMES[item.reduction].accumulate(value), start.error + np.maximum.accumulate(error)
-        )
+        extremes = _EXTREMES[item.reduction].accumulate(value)
+        return Bounded(extremes, start.error + np.maximum.accumulate(error))
     sums = np.cumsum(value, 0)
     if item.term == 1 and start.value < 2**52:
         return Bounded.exact(start.value + sums)

@@ -52,11 +52,23 @@ def read_rows(data: Any, rows: Domains, values: Mapping[sp.Symbol, Any]) -> tupl
     return {s: np.broadcast_to(a, common + a.shape[len(leading[s]) :]) for s, a in columns.items()}, common
 
 
+def as_doubles(columns: Rows) -> Rows:
+    return {s: a.astype(complex if np.iscomplexobj(a) else float, copy=False) for s, a in columns.items()}
+
+
+def count_of(columns: Rows) -> int:
+    return len(next(iter(columns.values())))
+
+
+def part_of(columns: Rows, place: Any) -> Rows:
+    return {symbol: array[place] for symbol, array in columns.items()}
+
+
 def checked_arrays(
     columns: Rows, rows: Domains, values: Mapping[sp.Symbol, Any], trusted: Collection[sp.Symbol] = ()
 ) -> Rows:
     """One record's columns as doubles, or a RowError for an array outside its domain."""
-    result = {s: a.astype(complex if np.iscomplexobj(a) else float, copy=False) for s, a in columns.items()}
+    result = as_doubles(columns)
     for symbol, domain in rows.items():
         if isinstance(domain, ArrayDomain) and symbol not in trusted and len(array := result[symbol]):
             if fault := first_fault(array, domain, {**values, **result}):
@@ -72,9 +84,8 @@ def with_category_numbers(data: Any, rows: Domains) -> Any:
     if not any(domain.labels for domain in rows.values()):
         return data
     selected = select_columns(data, [symbol.name for symbol in rows])
-    return selected | {
-        s.name: _category_numbers(s.name, selected[s.name], d) for s, d in rows.items() if d.labels
-    }
+    labelled = {symbol.name: domain for symbol, domain in rows.items() if domain.labels}
+    return selected | {name: _category_numbers(name, selected[name], d) for name, d in labelled.items()}
 
 
 def _category_numbers(name: str, column: Any, domain: Domain) -> Any:
@@ -87,12 +98,14 @@ def _category_numbers(name: str, column: Any, domain: Domain) -> Any:
     coded = np.array([numbers.get(label, -1) for label in found.tolist()])[places].reshape(array.shape)
     if (coded < 0).any():
         place = np.unravel_index(np.argmax(coded < 0), coded.shape)
-        known = f"the labels are {list(domain.labels[:20])}"
-        size = next(iter(domain.free_symbols), None)
-        advice = f"list the labels as {f'the value of {size}' if size else 'its domain'}, as in {found[:20].tolist()}"
-        raise RowError(
-            name, place, f"{str(array[place])[:80]!r} is not a category; {known if numbers else advice}"
-        )
+        if numbers:
+            advice = f"the labels are {list(domain.labels[:20])}"
+        else:
+            where = (
+                f"the value of {min(map(str, domain.free_symbols))}" if domain.free_symbols else "its domain"
+            )
+            advice = f"list the labels as {where}, as in {found[:20].tolist()}"
+        raise RowError(name, place, f"{str(array[place])[:80]!r} is not a category; {advice}")
     return coded
 
 
@@ -115,10 +128,8 @@ def _read(data: Any, rows: Domains) -> Rows:
 
 def _numbers(name: str, column: Any, domain: Domain) -> NDArray[Any]:
     if not isinstance(domain, ArrayDomain):
-        return as_numbers(
-            name,
-            _category_numbers(name, column, domain) if domain.labels or domain.high.has(Size) else column,
-        )
+        is_category = domain.labels or domain.high.has(Size)
+        return as_numbers(name, _category_numbers(name, column, domain) if is_category else column)
     if not isinstance(column, list | tuple) and np.asarray(column).dtype == object:
         column = np.asarray(column).tolist()  # a data frame's column of lists
     try:

@@ -279,6 +279,13 @@ def test_samples_have_the_posteriors_moments(name):
         assert samples.std(0) == pytest.approx(spread, rel=0.05)
 
 
+@pytest.mark.parametrize("unknown", ["covariance", "precision"])
+def test_draws_that_are_singular_in_doubles_are_refused(unknown):
+    prior = birdsall.load(f"multivariate-normal-mean-{unknown}").with_values(d=2, nu=1.005).fit({"x": []})
+    with pytest.raises(birdsall.AccuracyError, match="too nearly singular"):
+        prior.sample(100, seed=0)
+
+
 @pytest.mark.parametrize(
     ("name", "data", "message"),
     [

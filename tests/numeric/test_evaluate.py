@@ -110,6 +110,12 @@ def test_a_huge_argument_may_be_a_ball(function, sign):
     assert found == pytest.approx(sign * 1e150, rel=1e-10)
 
 
+@pytest.mark.parametrize("start", [0.5, 1.0, 3.0])
+def test_zeta_of_a_huge_argument_is_its_first_term(start):
+    found = evaluate(sp.log(sp.zeta(a, x)), {a: 1e30, x: start})
+    assert found == pytest.approx(-1e30 * math.log(start), rel=1e-10)
+
+
 def test_what_cannot_be_known_is_refused():
     with pytest.raises(AccuracyError, match=r"undefined.*x = -1\.0"):
         evaluate(sp.log(x), {x: np.array([1.0, -1.0])})

@@ -7,15 +7,27 @@ import pytest
 import sympy as sp
 
 from birdsall.derive.nodes import Indicator, LogSumExp
+from birdsall.numeric.formulas import primitives as fn
 from birdsall.numeric.formulas.evaluate import enclose
 from birdsall.numeric.formulas.floats import float_function
-from birdsall.numeric.formulas.primitives import DEFINITIONS
 from birdsall.numeric.formulas.program import lower
 from birdsall.numeric.formulas.rewrites import RULES, VARIABLES, Rule, u, v
 
 SIZES = [sp.Rational(text) for text in ("1e-12", "0.003", "0.4", "0.999", "1", "2.5", "7.25")]
 a, b, x, s = sp.symbols("a b x s", positive=True)
 n = sp.Symbol("n", integer=True, nonnegative=True)
+DEFINITIONS = {
+    fn.loggamma: sp.loggamma,
+    fn.log1p: lambda x: sp.log(1 + x),
+    fn.expm1: lambda x: sp.exp(x) - 1,
+    fn.stirling: lambda x: sp.loggamma(x) - (x - sp.S.Half) * sp.log(x) + x - sp.log(2 * sp.pi) / 2,
+    fn.logerfc: lambda x: sp.log(sp.erfc(x)),
+    fn.logi0e: lambda x: sp.log(sp.besseli(0, x)) - abs(x),
+    fn.logive: lambda order, x: sp.log(sp.besseli(order, x)) - x,
+    fn.logkve: lambda order, x: sp.log(sp.besselk(order, x)) + x,
+    fn.loglower: lambda shape, x: sp.log(sp.lowergamma(shape, x)),
+    fn.logupper: lambda shape, x: sp.log(sp.uppergamma(shape, x)),
+}
 
 
 def in_mpmath(expr):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from birdsall.numeric.formulas.balls import precision
-from birdsall.numeric.shapes.matrices import Bounded
+from birdsall.numeric.shapes.formulas.matrices import Bounded
 from birdsall.numeric.shapes.sums import gram as grams
 
 seeds = given(st.integers(0, 2**32))

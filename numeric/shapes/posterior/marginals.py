@@ -23,9 +23,9 @@ from birdsall.numeric.distributions.law import Law
 from birdsall.numeric.distributions.marginal import Marginal
 from birdsall.numeric.formulas.evaluate import evaluate
 from birdsall.numeric.quadrature.integrate import DivergenceError
-from birdsall.numeric.shapes.evaluate import enclosures
+from birdsall.numeric.shapes.formulas.evaluate import enclosures
+from birdsall.numeric.shapes.formulas.walk import array_shape, leaves_of
 from birdsall.numeric.shapes.posterior.summaries import ArraySummaries
-from birdsall.numeric.shapes.walk import InBalls, leaves_of
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,8 @@ class Entries:
                 f"values of shape {values.shape} do not fit entries of shape {self.centres.shape}"
             ) from None
         columns = standard.reshape(-1, len(self.laws)).T
-        return np.stack([function(*pair) for pair in zip(self._marginals, columns, strict=True)], -1).reshape(
-            standard.shape
-        )
+        each = [function(*pair) for pair in zip(self._marginals, columns, strict=True)]
+        return np.stack(each, -1).reshape(standard.shape)
 
     def sample(self, count: int, source: np.random.Generator) -> NDArray[Any]:
         """For entries that are independent."""
@@ -71,6 +70,8 @@ class Entries:
 
 
 class Scalars:
+    """The scalar laws of one posterior. `given` holds the domains of the constants and the updated names."""
+
     def __init__(self, arrays: ArraySummaries, given: Domains, tolerance: float) -> None:
         self._arrays, self._tolerance = arrays, tolerance
         self._given = {symbol: domain for symbol, domain in given.items() if symbol.is_commutative}
@@ -102,7 +103,7 @@ class Scalars:
         if entry.standard:
             centres, squares = map(self._arrays.array, entry.standard)
             return Entries(laws, centres, np.sqrt(squares))
-        shape = InBalls(self._arrays.inputs).size(*(size for size in law.variable.shape if size != 1))
+        shape = array_shape(law.variable, self._arrays.inputs)
         return Entries(laws, np.zeros(shape), np.ones(shape))
 
     def _average(self, formula: sp.Expr) -> float:

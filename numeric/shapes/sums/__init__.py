@@ -1,1 +1,1 @@
-"""Sums of outer products over the rows."""
+"""The sums over rows that hold arrays. Most are sums of outer products, and so blocks of a Gram matrix."""

@@ -34,16 +34,15 @@ def gram(features: Sequence[Doubles]) -> arb_mat | None:
             if _is_enough(parts[0]):
                 lengths = np.sqrt(np.diag(parts[0]))
                 first, *others = (arb_mat(part.tolist()) for part in parts)
-                return sum(others, first) + radii(lengths * RELATIVE_ERROR, lengths)
+                return sum(others, first) + _radii(lengths * RELATIVE_ERROR, lengths)
         if not all(np.isfinite(feature).all() for feature in features):
             return None
-        chunks = (
-            [f[start : start + _ROWS_PER_SUM] for f in features] for start in range(0, rows, _ROWS_PER_SUM)
-        )
+        starts = range(0, rows, _ROWS_PER_SUM)
+        chunks = ([feature[start : start + _ROWS_PER_SUM] for feature in features] for start in starts)
         return sum(map(_sliced, chunks), arb_mat(width, width))
 
 
-def radii(left: Any, right: Any) -> arb_mat:
+def _radii(left: Any, right: Any) -> arb_mat:
     """Balls around zero, whose radii are the outer product."""
     column, row = arb_mat([[arb(0, size)] for size in left]), arb_mat([list(right)])
     return column * row
@@ -84,7 +83,7 @@ def _sliced(features: Sequence[Doubles]) -> arb_mat:
         size * (2 * rows * int(flag)) / 2 ** (SLICE_BITS * MOST_SLICES)
         for size, flag in zip(sizes, inexact, strict=True)
     ]
-    return total + radii(lost, sizes) + radii(sizes, lost)
+    return total + _radii(lost, sizes) + _radii(sizes, lost)
 
 
 def _slices(block: Doubles, exponents: Any) -> tuple[Doubles, NDArray[np.bool_]]:

@@ -91,9 +91,8 @@ class _Writer:
             source, place = self._source(feature), code.load(offset)
             whole = code.and_(source[1], _WORD(-LANES))
             with self._loop(_WORD(0), rows) as row, self._loop(_WORD(0), whole, LANES) as column:
-                self._store(
-                    self.block, row, code.add(place, column), self._load(source, code.add(first, row), column)
-                )
+                vector = self._load(source, code.add(first, row), column)
+                self._store(self.block, row, code.add(place, column), vector)
             with self._loop(whole, source[1]) as column, self._loop(_WORD(0), rows) as row:
                 value = code.load(self._at(source, code.add(first, row), column))
                 code.store(value, self._at(self.block, row, code.add(place, column)))
@@ -123,9 +122,8 @@ class _Writer:
             for place, total, error in zip(places, sums, errors, strict=True):
                 left, old = self._repeated(row, place), code.load(total)
                 code.store(new := self._call("fma", left, right, old), total)
-                code.store(
-                    code.fadd(code.load(error), self._call("fma", left, right, code.fsub(old, new))), error
-                )
+                lost = self._call("fma", left, right, code.fsub(old, new))
+                code.store(code.fadd(code.load(error), lost), error)
         for place, offset, total, error in zip(places, offsets, sums, errors, strict=True):
             old, gain = self._load(self.high, place, column), code.fsub(code.load(total), offset)
             self._store(self.high, place, column, new := code.fadd(old, gain))
@@ -153,9 +151,8 @@ class _Writer:
 
     def _call(self, name: str, *vectors: ir.Value) -> ir.Value:
         kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
-        return self.code.call(
-            cgutils.get_or_insert_function(self.code.module, kind, f"llvm.{name}.v{LANES}f64"), vectors
-        )
+        function = cgutils.get_or_insert_function(self.code.module, kind, f"llvm.{name}.v{LANES}f64")
+        return self.code.call(function, vectors)
 
     def _lesser(self, first: ir.Value, second: ir.Value) -> ir.Value:
         return self.code.select(self.code.icmp_signed("<", first, second), first, second)
@@ -171,16 +168,16 @@ class _Writer:
         start = self.code.inttoptr(table[0], _VECTOR.element.as_pointer())
         return self.code.gep(start, [self.code.add(self.code.mul(row, table[1]), column)])
 
+    def _vector_at(self, table: Table, row: ir.Value, column: ir.Value) -> ir.Value:
+        return self.code.bitcast(self._at(table, row, column), _VECTOR.as_pointer())
+
     def _load(self, table: Table, row: ir.Value, column: ir.Value) -> ir.Value:
-        return self.code.load(self.code.bitcast(self._at(table, row, column), _VECTOR.as_pointer()), align=8)
+        return self.code.load(self._vector_at(table, row, column), align=8)
 
     def _store(self, table: Table, row: ir.Value, column: ir.Value, vector: ir.Value) -> None:
-        self.code.store(
-            vector, self.code.bitcast(self._at(table, row, column), _VECTOR.as_pointer()), align=8
-        )
+        self.code.store(vector, self._vector_at(table, row, column), align=8)
 
     def _repeated(self, row: ir.Value, column: ir.Value) -> ir.Value:
-        one = self.code.insert_element(
-            _VECTOR(None), self.code.load(self._at(self.block, row, column)), _INDEX(0)
-        )
+        value = self.code.load(self._at(self.block, row, column))
+        one = self.code.insert_element(_VECTOR(None), value, _INDEX(0))
         return self.code.shuffle_vector(one, one, ir.VectorType(_INDEX, LANES)([0] * LANES))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -16,9 +16,10 @@ from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.words import Letter, words
 from birdsall.numeric.formulas.balls import ball_function, precision
 from birdsall.numeric.primary.state import SUM_BITS
-from birdsall.numeric.shapes.arb_matrices import Balls, cells, from_cells, from_doubles
-from birdsall.numeric.shapes.matrices import TINY, UNIT
-from birdsall.numeric.shapes.rows import Rows
+from birdsall.numeric.shapes.formulas.arb_matrices import Balls, cells, from_cells, from_doubles
+from birdsall.numeric.shapes.formulas.matrices import TINY, UNIT
+from birdsall.numeric.shapes.formulas.walk import Inputs, lengths
+from birdsall.numeric.shapes.rows import Rows, count_of
 from birdsall.numeric.shapes.sums.gram import Doubles, gram
 
 Side = tuple[sp.Expr, sp.Expr]  # a scalar weight, and a column, a unit vector or 1
@@ -31,6 +32,13 @@ class Outer:
     left: Side
     right: Side
     conjugated: tuple[bool, bool]
+
+
+class Feature(NamedTuple):
+    """One side's value in each row: the sum of `parts`, to within `error` if that is not exact."""
+
+    parts: list[Doubles]
+    error: Doubles | None = None
 
 
 def _as_outer(term: sp.Expr, rows: Domains) -> Outer | None:
@@ -53,12 +61,8 @@ def outer_plans(statistics: Sequence[Statistic], rows: Domains) -> dict[Statisti
     """The statistics that one Gram matrix holds. With Xᵀy among them, the sum of y² comes free."""
     plans = {item: plan for item in statistics if (plan := _as_outer(item.term, rows))}
     scalars = [plan.right for plan in plans.values() if plan.right[1] == 1 and plan.right[0] in rows]
-    squares = {
-        left[0] * right[0]: Outer(left, right, (False, False)) for left in scalars for right in scalars
-    }
-    return plans | {
-        item: squares[item.term] for item in statistics if item.term in squares and item.reduction == "sum"
-    }
+    squares = {u[0] * v[0]: Outer(u, v, (False, False)) for u in scalars for v in scalars}
+    return plans | {s: squares[s.term] for s in statistics if s.term in squares and s.reduction == "sum"}
 
 
 def _is_unit(a: sp.Expr, rows: Domains) -> bool:
@@ -66,15 +70,14 @@ def _is_unit(a: sp.Expr, rows: Domains) -> bool:
 
 
 def outer_sums(
-    plans: Mapping[Statistic, Outer], columns: Rows, values: Mapping[sp.Symbol, Any]
+    plans: Mapping[Statistic, Outer], columns: Rows, values: Inputs
 ) -> dict[Statistic, Balls] | None:
     """The statistics of these rows, or None if a value or a product is not finite."""
     sums = {
-        item: tally for item, plan in plans.items() if (tally := _tally(plan, columns, values)) is not None
+        item: total for item, plan in plans.items() if (total := _tally(plan, columns, values)) is not None
     }
-    sides = dict.fromkeys(
-        side for item, plan in plans.items() if item not in sums for side in (plan.left, plan.right)
-    )
+    waiting = {item: plan for item, plan in plans.items() if item not in sums}
+    sides = dict.fromkeys(side for plan in waiting.values() for side in (plan.left, plan.right))
     if not sides:
         return sums
     with np.errstate(all="ignore"):
@@ -87,76 +90,70 @@ def outer_sums(
         places[side] = start + np.arange(len(parts) * parts[0].shape[1]).reshape(len(parts), -1)
         start += places[side].size
     with precision(SUM_BITS):
-        for item in plans.keys() - sums.keys():
-            left, right = plans[item].left, plans[item].right
-            first, *others = (from_cells(whole[np.ix_(i, j)]) for i in places[left] for j in places[right])
-            block = _widened(sum(others, first), features[left], features[right])
-            block = _complex(block, plans[item])
-            sums[item] = block[0, 0] if item.is_commutative else _shaped(block, nodes.shape_of(item), values)
+        for item, plan in waiting.items():
+            first, *others = (
+                from_cells(whole[np.ix_(i, j)]) for i in places[plan.left] for j in places[plan.right]
+            )
+            block = _complex(_widened(sum(others, first), features[plan.left], features[plan.right]), plan)
+            sums[item] = block[0, 0] if item.is_commutative else _shaped(block, item, values)
     return sums
 
 
-def _size(size: sp.Expr, values: Mapping[sp.Symbol, Any]) -> int:
-    return int(values.get(size, size))
-
-
-def _tally(plan: Outer, columns: Rows, values: Mapping[sp.Symbol, Any]) -> arb_mat | None:
+def _tally(plan: Outer, columns: Rows, values: Inputs) -> arb_mat | None:
     """Counts of categories, or of pairs of them, which need no matrix of zeros and ones."""
     sides = (plan.left, plan.right)
     if any(weight != 1 or not (base == 1 or isinstance(base, nodes.Unit)) for weight, base in sides):
         return None
-    (i, rows), (j, width) = (
-        (0, 1) if u == 1 else (columns[u.args[0]].astype(np.intp), _size(u.args[1], values)) for _, u in sides
-    )
+
+    def place_and_length(unit: sp.Expr) -> tuple[Any, ...]:
+        return (
+            (0, 1) if unit == 1 else (columns[unit.args[0]].astype(np.intp), *lengths(unit.args[1:], values))
+        )
+
+    (i, rows), (j, width) = (place_and_length(base) for _, base in sides)
     return arb_mat(np.bincount(i * width + j, minlength=rows * width).reshape(rows, width).tolist())
 
 
-Feature = tuple[
-    list[Doubles], Doubles | None
-]  # matrices that add up to its rows, and a bound on what is left
-
-
-def _feature(weight: sp.Expr, base: sp.Expr, columns: Rows, values: Mapping[sp.Symbol, Any]) -> Feature:
-    count = len(next(iter(columns.values())))
+def _feature(weight: sp.Expr, base: sp.Expr, columns: Rows, values: Inputs) -> Feature:
+    count = count_of(columns)
     factors = [columns[factor][:, None] for factor in sp.Mul.make_args(weight) if factor in columns]
     formula = sp.Mul(*(factor for factor in sp.Mul.make_args(weight) if factor not in columns))
     if isinstance(base, nodes.Unit):
-        factors.append(
-            (columns[base.args[0]][:, None] == np.arange(_size(base.args[1], values))).astype(float)
-        )
+        places = np.arange(*lengths(base.args[1:], values))
+        factors.append((columns[base.args[0]][:, None] == places).astype(float))
     elif base != 1:
         array = columns[base].reshape(count, -1)
         factors.append(np.hstack([array.real, array.imag]) if nodes.is_complex(base) else array)
     if formula == 1 and len(factors) <= 1:
-        return factors or [np.ones((count, 1))], None
-    low: Any
-    error: Any
-    high, low, error = (factors.pop(0), 0.0, 0.0) if formula == 1 else _two_doubles(formula, columns, values)
+        return Feature(factors or [np.ones((count, 1))])
+    start = (factors.pop(0), 0.0, 0.0) if formula == 1 else _two_doubles(formula, columns, values)
+    return _multiplied(start, factors)
+
+
+def _multiplied(weight: tuple[Any, Any, Any], factors: list[Doubles]) -> Feature:
+    """A weight in two doubles and a bound on the rest, times the factors, in the same form."""
+    high, low, error = weight
     for factor in factors:
         underflows = (high != 0) & (factor != 0) & (abs(high * factor) < 1e-250)
         high, rounding = _two_product(high, factor)
-        error = (
-            error * abs(factor) + 4 * UNIT * (abs(low * factor) + abs(rounding) * (low != 0))
-        ) * 1.01 + TINY * underflows
+        lost = 4 * UNIT * (abs(low * factor) + abs(rounding) * (low != 0))
+        error = (error * abs(factor) + lost) * 1.01 + TINY * underflows
         low = rounding + low * factor
-    return [high, low] if np.any(low) else [high], error if np.any(error) else None
+    return Feature([high, low] if np.any(low) else [high], error if np.any(error) else None)
 
 
-def _two_doubles(formula: sp.Expr, columns: Rows, values: Mapping[sp.Symbol, Any]) -> tuple[Any, Any, Any]:
+def _two_doubles(formula: sp.Expr, columns: Rows, values: Inputs) -> tuple[Any, Any, Any]:
     """A formula of each row as the sum of two doubles, and a bound on the rest."""
     own = [symbol for symbol in columns if formula.has(symbol)]
     constants = sorted(formula.free_symbols - set(own), key=str)
-    distinct, places = np.unique(
-        np.column_stack([columns[symbol] for symbol in own]), axis=0, return_inverse=True
-    )
+    distinct, places = np.unique(np.column_stack([columns[s] for s in own]), axis=0, return_inverse=True)
     function, table = ball_function((formula,), (*constants, *own)), []
     with precision(256):
         for row in distinct.tolist():
             (ball,) = function(*(arb(values[symbol]) for symbol in constants), *map(arb, row))
             low = float(rest := ball - float(ball))
-            table.append(
-                (float(ball), low, 0.0 if rest == low else float(abs(rest - low).upper()) * 1.01 + TINY)
-            )
+            left_over = 0.0 if rest == low else float(abs(rest - low).upper()) * 1.01 + TINY
+            table.append((float(ball), low, left_over))
     high, low, error = np.array(table)[places.ravel()].T[:, :, None]
     return high, low, error
 
@@ -175,7 +172,7 @@ def _two_product(a: Any, b: Any) -> tuple[Any, Any]:
 
 def _widened(block: arb_mat, left: Feature, right: Feature) -> arb_mat:
     """At most one side has a weight, and so an error."""
-    if left[1] is None and right[1] is None:
+    if left.error is None and right.error is None:
         return block
     first, second = (abs(parts[0]) if error is None else error for parts, error in (left, right))
     return block + from_doubles(first.T @ second * 1.01 + TINY) * arb(0, 1)
@@ -191,6 +188,6 @@ def _complex(block: arb_mat, plan: Outer) -> Balls:
     return result
 
 
-def _shaped(block: Balls, shape: Sequence[sp.Expr], values: Mapping[sp.Symbol, Any]) -> Balls:
-    rows, columns = (_size(size, values) for size in shape)
+def _shaped(block: Balls, item: Statistic, values: Inputs) -> Balls:
+    rows, columns = lengths(nodes.shape_of(item), values)
     return block if block.nrows() == rows else from_cells(cells(block).reshape(rows, columns), block)

@@ -112,6 +112,5 @@ def _lapack(routine: Any, matrices: NDArray[Any]) -> NDArray[Any]:
         flat = matrices.reshape(-1, *matrices.shape[-2:])
         if len(flat) == 1:
             return np.full_like(matrices, np.nan)
-        return np.concatenate([_lapack(routine, half) for half in np.array_split(flat, 2)]).reshape(
-            matrices.shape
-        )
+        halves = [_lapack(routine, half) for half in np.array_split(flat, 2)]
+        return np.concatenate(halves).reshape(matrices.shape)

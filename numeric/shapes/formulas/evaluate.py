@@ -18,9 +18,11 @@ from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.values import sizes_in
 from birdsall.numeric.formulas.balls import precision
 from birdsall.numeric.formulas.evaluate import attempt, evaluate
-from birdsall.numeric.shapes.arb_matrices import cells, rounded
-from birdsall.numeric.shapes.matrices import Bounded
-from birdsall.numeric.shapes.walk import ByLapack, InBalls, InDoubles, Inputs, leaves_of
+from birdsall.numeric.shapes.formulas.arb_matrices import cells, rounded
+from birdsall.numeric.shapes.formulas.in_balls import ByLapack, InBalls
+from birdsall.numeric.shapes.formulas.in_doubles import InDoubles
+from birdsall.numeric.shapes.formulas.matrices import Bounded
+from birdsall.numeric.shapes.formulas.walk import Inputs, leaves_of
 
 BITS = (192, 640, 2560)
 SMALL = 24  # up to this dimension Arb is as quick as LAPACK with a bound
@@ -38,8 +40,10 @@ def evaluate_arrays(expr: sp.Basic, inputs: Inputs, tolerance: float, floor: flo
         array = points.array(tolerance)
         return array[:, 0] if nodes.shape_of(expr)[1] == 1 else array
     values = np.full(math.prod(points.shape), np.nan)
-    for fixed in points.fixed[: 1 + (points.largest > SMALL)] if points.shape else ():
-        points.attempt(values, tolerance, floor, fixed)
+    if points.shape:
+        # Where LAPACK's factors of the shared parts are too rough, Arb's are tried before any point by itself.
+        for fixed in points.fixed[: 2 if points.largest > SMALL else 1]:
+            points.attempt(values, tolerance, floor, fixed)
     for index in np.flatnonzero(np.isnan(values)):
         values[index] = points.certified(int(index), tolerance, floor)
     return values.reshape(points.shape) if points.shape else float(values[0])
@@ -59,12 +63,7 @@ def enclosures(parts: Sequence[sp.Expr], inputs: Inputs) -> list[list[arb]]:
     width = 1e-14 if points.largest > LARGE else 1e-20
     for walk in points.fixed:
         with precision(walk.bits):
-            balls = [
-                [entry.real for entry in walk.value(part.args[0]).entries()]
-                if isinstance(part, nodes.Entry)
-                else [walk.value(part)]
-                for part in parts
-            ]
+            balls = list(map(walk.spread, parts))
             if all(ball.rad() <= width * abs(ball.mid()) for own in balls for ball in own):
                 break
     return balls
@@ -78,16 +77,9 @@ class _Points:
         batches = {symbol: _batch(symbol, inputs[symbol]) for symbol in expr.free_symbols & inputs.keys()}
         self.shape = np.broadcast_shapes(*batches.values())
         self.varying = frozenset(symbol for symbol, batch in batches.items() if batch)
-        self._flat = {
-            symbol: self._flattened(inputs[symbol], len(batches[symbol])) for symbol in self.varying
-        }
-        literal = [
-            size
-            for a in expr.free_symbols
-            if not a.is_commutative
-            for size in nodes.shape_of(a)
-            if size.is_Integer
-        ]
+        self._flat = {s: self._flattened(inputs[s], len(batches[s])) for s in self.varying}
+        shapes = (nodes.shape_of(a) for a in expr.free_symbols if not a.is_commutative)
+        literal = [size for shape in shapes for size in shape if size.is_Integer]
         self.largest = int(max([1, *sizes_in(inputs).values(), *literal]))
 
     def _flattened(self, given: Any, axes: int) -> Any:
@@ -109,10 +101,8 @@ class _Points:
     def fixed(self) -> list[InBalls]:
         """At each precision, the parts that all the points share."""
         quick = [ByLapack(self.inputs, bits=128)] if self.largest > SMALL else []
-        return [
-            *quick,
-            *(InBalls(self.inputs, bits=bits) for bits in BITS[: 2 if self.largest > LARGE else None]),
-        ]
+        ladder = BITS[:2] if self.largest > LARGE else BITS
+        return [*quick, *(InBalls(self.inputs, bits=bits) for bits in ladder)]
 
     def attempt(self, values: NDArray[Any], tolerance: float, floor: float, fixed: InBalls) -> None:
         """Fill in those of the values that are still NaN and that doubles can vouch for."""
@@ -120,20 +110,16 @@ class _Points:
         arrays = (
             a for a in sp.preorder_traversal(self.expr) if isinstance(a, sp.Expr) and not a.is_commutative
         )
-        squares = any(a.has(*self.varying) and 1 not in nodes.shape_of(a) for a in arrays)
-        step, walk = (
-            max(1, CELLS // self.largest ** (1 + squares)),
-            InDoubles(self.inputs, self.varying, fixed),
-        )
+        has_matrices = any(a.has(*self.varying) and 1 not in nodes.shape_of(a) for a in arrays)
+        step = max(1, CELLS // self.largest ** (2 if has_matrices else 1))
+        walk = InDoubles(self.inputs, self.varying, fixed)
         for start in range(0, len(waiting), step):
             walk.move_to(self._at(places := waiting[start : start + step]))
             plain, leaves = walk.leaves(self.expr)
             with np.errstate(all="ignore"):
                 numbers = {symbol: walk.value(leaf) for symbol, leaf in leaves.items()}
+            pairs = {s: (x.value, np.where(np.isnan(x.error), np.inf, x.error)) for s, x in numbers.items()}
             with suppress(AccuracyError):  # an integral may need narrower inputs
-                pairs = {
-                    s: (x.value, np.where(np.isnan(x.error), np.inf, x.error)) for s, x in numbers.items()
-                }
                 values[places] = attempt(plain, pairs, tolerance, floor)
 
     def certified(self, index: int, tolerance: float, floor: float) -> float:
@@ -148,20 +134,19 @@ class _Points:
                 failure = error
         raise failure
 
+    @np.errstate(all="ignore")
     def array(self, tolerance: float) -> NDArray[Any]:
-        with np.errstate(all="ignore"):
-            for walk in self.fixed:
-                with precision(walk.bits):
-                    result = rounded(balls := walk.value(self.expr))
-                size = abs(result.value)
-                is_zero = size <= result.error
-                near = (result.error <= tolerance * size.max()) & (is_zero | (walk is self.fixed[-1]))
-                is_plain = (1e-290 < size.max() < np.inf) | (result.error == 0)
-                others = cells(balls)[~(((result.error <= tolerance * size) | near) & is_plain)]
-                if all(
-                    ball.rad() <= tolerance * abs(ball.mid()) for ball in others
-                ):  # beyond a double's range
-                    return np.where(is_zero & is_plain & (size < np.inf), 0, result.value)
+        for walk in self.fixed:
+            with precision(walk.bits):
+                result = rounded(balls := walk.value(self.expr))
+            size, error = abs(result.value), result.error
+            is_zero, in_range = size <= error, (1e-290 < size.max() < np.inf) | (error == 0)
+            # An entry that may be 0 is judged against the largest, and so is any at the last precision.
+            by_largest = (error <= tolerance * size.max()) & (is_zero | (walk is self.fixed[-1]))
+            settled = ((error <= tolerance * size) | by_largest) & in_range
+            # The rest may be beyond a double's range, so their balls are judged.
+            if all(ball.rad() <= tolerance * abs(ball.mid()) for ball in cells(balls)[~settled]):
+                return np.where(is_zero & in_range & (size < np.inf), 0, result.value)
         raise AccuracyError(
             f"{str(self.expr)[:200]} could not be computed to the tolerance {tolerance:g}; ask for a wider one"
         )
@@ -171,9 +156,7 @@ def _batch(symbol: sp.Symbol, given: Any) -> tuple[int, ...]:
     """The leading axes of an input."""
     if isinstance(given, arb | arb_mat | acb_mat):
         return ()
-    shape = np.shape(
-        given.value if isinstance(given, Bounded) else given[0] if isinstance(given, tuple) else given
-    )
-    if symbol.is_commutative:
-        return shape
-    return shape[: -1 if nodes.shape_of(symbol)[1] == 1 and not isinstance(given, Bounded) else -2]
+    if isinstance(given, Bounded):  # in which a vector is a column
+        return np.shape(given.value) if symbol.is_commutative else given.value.shape[:-2]
+    shape = np.shape(given[0] if isinstance(given, tuple) else given)
+    return shape if symbol.is_commutative else shape[: -1 if nodes.shape_of(symbol)[1] == 1 else -2]

@@ -8,7 +8,7 @@ import numpy as np
 from flint import acb, acb_mat, arb, arb_mat
 from numpy.typing import NDArray
 
-from birdsall.numeric.shapes.matrices import TINY, UNIT, UP, Bounded
+from birdsall.numeric.shapes.formulas.matrices import TINY, UNIT, UP, Bounded
 
 Balls: TypeAlias = arb_mat | acb_mat
 
@@ -64,9 +64,8 @@ def cholesky(matrix: Balls) -> Balls | None:
         pivot: arb = matrix[place, place].real
         if not pivot > 0:
             return None
-        column = (
-            type(matrix)([[matrix[row, place] if row >= place else 0] for row in range(size)]) * pivot.rsqrt()
-        )
+        below = [[matrix[row, place] if row >= place else 0] for row in range(size)]
+        column = type(matrix)(below) * pivot.rsqrt()
         matrix = matrix - column * conjugate(column.transpose())
         columns.append(column.entries())
     return type(matrix)(columns).transpose()

@@ -1,0 +1,1 @@
+"""Formulas in arrays. One walk over a formula serves two number types: Arb's matrices, and doubles with bounds."""
