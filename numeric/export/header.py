@@ -13,6 +13,7 @@ from birdsall.numeric.export.names import names_in
 FORMAT = 1
 REBUILD = "Rebuild with: "
 _WIDTH = 100
+_KINDS = {"prior_kernel": ", up to a constant", "improper_prior": ", improper"}
 _PROMISE = (
     "Each result is a float64 value with a bound on its absolute error. There is no higher precision to fall"
     " back on, so compare the bound with what you need: it grows where terms cancel, and is infinite where"
@@ -26,9 +27,8 @@ def header(kernel: Kernel, command: str, usage: list[str]) -> list[str]:
     lines += [REBUILD + _printable(command), ""]
     for line in (*_description(kernel), "", "Use", *(f"  {line}" for line in usage), ""):
         indent = " " * (len(line) - len(line.lstrip()) + 4)
-        lines += textwrap.wrap(
-            _printable(line), _WIDTH, subsequent_indent=indent, break_on_hyphens=False
-        ) or [""]
+        wrapped = textwrap.wrap(_printable(line), _WIDTH, subsequent_indent=indent, break_on_hyphens=False)
+        lines += wrapped or [""]
     return lines + textwrap.wrap(_PROMISE, _WIDTH)
 
 
@@ -53,10 +53,7 @@ def _model(side: Hypothesis) -> Iterator[str]:
     yield f"  sha256    {spec.digest}"
     yield f"  density   {text(spec.density.xreplace(side.names))}"
     if spec.prior is not None:
-        kind = {"prior_kernel": ", up to a constant", "improper_prior": ", improper"}.get(
-            str(spec.prior_key), ""
-        )
-        yield f"  prior     {text(spec.prior.xreplace(side.names))}{kind}"
+        yield f"  prior     {text(spec.prior.xreplace(side.names))}{_KINDS.get(str(spec.prior_key), '')}"
     if spec.unknown:
         yield f"  unknown   {_declared({s: d.xreplace(side.names) for s, d in spec.unknown.items()})}"
     yield ""

@@ -72,15 +72,14 @@ class Vector:
 
 def kernel_of(model: Derivation, noise: Derivation | None = None) -> Kernel:
     """The kernel of one model, or of a signal model against a noise model."""
-    model, noise = in_components(model), noise and in_components(noise)
-    for derivation in filter(None, (model, noise)):
-        _require_closed_form(derivation)
+    model = _exportable(model)
     if noise is None:
         spec, (factorisation, formulas) = model.spec, _parts(model)
         side = Hypothesis(model, {}, "")
         rows, count = factorisation.rows, factorisation.statistics[0]
         kernel = Kernel(spec.name, (side,), spec.constants, spec.values, rows, (count,), formulas.update, ())
         return _completed(kernel)
+    noise = _exportable(noise)
     ratio = likelihood_ratio(model, noise)
     sides = (Hypothesis(model, ratio.signal_names, "_signal"), Hypothesis(noise, ratio.noise_names, "_noise"))
     name = _pair_name(model.spec, noise.spec)
@@ -97,12 +96,12 @@ def _parts(derivation: Derivation) -> tuple[Factorisation, Formulas]:
     return derivation.factorisation, derivation.formulas
 
 
-def _require_closed_form(derivation: Derivation) -> None:
+def _exportable(derivation: Derivation) -> Derivation:
+    """The derivation with any arrays written out in components, unless it cannot be exported."""
+    derivation = in_components(derivation)
     spec, (factorisation, formulas) = derivation.spec, _parts(derivation)
-    terms = [item.term for item in factorisation.statistics]
-    used = sp.Tuple(
-        formulas.log_evidence, formulas.log_predictive, *terms, *(s.value for s in formulas.update)
-    )
+    parts = [*(item.term for item in factorisation.statistics), *(step.value for step in formulas.update)]
+    used = sp.Tuple(formulas.log_evidence, formulas.log_predictive, *parts)
     if integrals := sorted(map(text, used.atoms(LogIntegral))):
         raise NotExportable(
             f"the evidence of {spec.name} needs a numerical integral, which an export cannot bound:"
@@ -113,6 +112,7 @@ def _require_closed_form(derivation: Derivation) -> None:
             f"{spec.name} has no value for {', '.join(missing)}; a kernel needs one as its default and for"
             " its test vectors, so add it under `values` or use --set"
         )
+    return derivation
 
 
 def _pair_name(signal: Spec, noise: Spec) -> str:

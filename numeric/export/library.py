@@ -17,9 +17,11 @@ def renamed(code: str, spellings: Mapping[str, str]) -> str:
     return _WORD.sub(lambda word: spellings.get(word[0], word[0]), code)
 
 
-def pieces_of(filename: str) -> dict[str, str]:
-    """The definitions in one of the targets' files, by name. Two blank lines separate them."""
-    source = resources.files("birdsall.numeric.export.targets").joinpath(filename).read_text("utf-8")
+def pieces_of(target: str, filename: str) -> dict[str, str]:
+    """The definitions in a target's file, by name. Two blank lines separate them."""
+    source = (
+        resources.files(f"birdsall.numeric.export.targets.{target}").joinpath(filename).read_text("utf-8")
+    )
     return {found[1]: piece.strip() for piece in source.split("\n\n\n") if (found := _DEFINED.search(piece))}
 
 

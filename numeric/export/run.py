@@ -16,7 +16,9 @@ from pathlib import Path
 from birdsall.derive.errors import AccuracyError, ModelError
 from birdsall.numeric.export.kernel import Kernel, NotExportable, Vector
 from birdsall.numeric.export.names import identifier
-from birdsall.numeric.export.targets import c, python
+from birdsall.numeric.export.targets.c.source import c_source
+from birdsall.numeric.export.targets.python.arithmetic import JAX, NUMPY
+from birdsall.numeric.export.targets.python.source import python_source
 
 SECONDS = 300  # for one run of a compiler or a kernel
 C_FLAGS = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-O2")
@@ -68,16 +70,14 @@ def _c(kernel: Kernel, source: str, folder: Path) -> list[list[str]]:
         raise CannotRun(f"there is no C compiler: {name} was not found (CC names another)")
     (folder / "kernel.c").write_text(source, "utf-8")
     macro, program = f"-D{identifier(kernel.name).upper()}_SELF_TEST", str(folder / "kernel")
-    return [
-        [os.path.abspath(compiler), *options, *C_FLAGS, macro, "kernel.c", "-o", program, "-lm"],
-        [program],
-    ]
+    build = [os.path.abspath(compiler), *options, *C_FLAGS, macro, "kernel.c", "-o", program, "-lm"]
+    return [build, [program]]
 
 
 TARGETS = {
-    "python": Target(partial(python.source, python.NUMPY), partial(_python, "scipy")),
-    "c": Target(c.source, _c),
-    "jax": Target(partial(python.source, python.JAX), partial(_python, "jax")),
+    "python": Target(partial(python_source, NUMPY), partial(_python, "scipy")),
+    "c": Target(c_source, _c),
+    "jax": Target(partial(python_source, JAX), partial(_python, "jax")),
 }
 
 
@@ -87,31 +87,27 @@ def target_named(name: str) -> Target:
     return TARGETS[name]
 
 
-def results_of(target: Target, kernel: Kernel, source: str) -> list[Result]:
-    """Run the source's self-test in a process of its own. Raises CannotRun if it cannot be started."""
-    with tempfile.TemporaryDirectory() as folder:
-        for command in target.commands(kernel, source, Path(folder)):
-            try:
-                done = subprocess.run(
-                    command,
-                    cwd=folder,
-                    capture_output=True,
-                    text=True,
-                    errors="replace",
-                    timeout=SECONDS,
-                    check=False,
-                )
-            except subprocess.TimeoutExpired:
-                raise AccuracyError(f"the exported kernel's test took over {SECONDS} s") from None
-            lines = [line.split() for line in done.stdout.splitlines() if line.startswith(("ok ", "FAILED "))]
-            if done.returncode and not any(line[0] == "FAILED" for line in lines):
-                raise AccuracyError(f"the exported kernel did not run: {done.stderr.strip()[-600:]}")
+def _results_of(command: list[str], folder: str) -> list[Result]:
+    try:
+        done = subprocess.run(
+            command, cwd=folder, capture_output=True, errors="replace", timeout=SECONDS, check=False
+        )
+    except subprocess.TimeoutExpired:
+        raise AccuracyError(f"the exported kernel's test took over {SECONDS} s") from None
+    lines = [line.split() for line in done.stdout.splitlines() if line.startswith(("ok ", "FAILED "))]
+    if done.returncode and not any(line[0] == "FAILED" for line in lines):
+        raise AccuracyError(f"the exported kernel did not run: {done.stderr.strip()[-600:]}")
     return [Result(name, *map(float, numbers)) for _, name, *numbers in lines]
 
 
 def verified(target: Target, kernel: Kernel, vectors: Sequence[Vector], source: str) -> list[Result]:
-    """The results, if there is one for each test value and each lies within its bound; else AccuracyError."""
-    results = results_of(target, kernel, source)
+    """The results of the source's self-test, run in a process of its own, or CannotRun if it cannot start.
+
+    There must be one for each test value, and each must lie within its bound, or AccuracyError is raised.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        commands = target.commands(kernel, source, Path(folder))
+        results = [result for command in commands for result in _results_of(command, folder)]
     wanted = sum(len(vector.expected) + len(vector.hyper) for vector in vectors)
     if len(results) != wanted:
         raise AccuracyError(f"the exported kernel printed {len(results)} results in place of {wanted}")

@@ -11,7 +11,8 @@ from flint import arb
 
 from birdsall.numeric.export.library import needed
 from birdsall.numeric.export.names import FUNCTIONS
-from birdsall.numeric.export.targets import c, python
+from birdsall.numeric.export.targets.c import arithmetic as c
+from birdsall.numeric.export.targets.python import arithmetic as python
 from birdsall.numeric.formulas import floats
 from birdsall.numeric.formulas.balls import precision
 from birdsall.numeric.formulas.enclosures import ENCLOSURES

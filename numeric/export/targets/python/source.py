@@ -1,115 +1,15 @@
-"""The Python and JAX targets. They differ only in their imports and in how they treat bad input."""
+"""A kernel as Python: its records, its functions and its self-test."""
 
-import inspect
-import math
-import re
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 
 import sympy as sp
 
 from birdsall.numeric.export.header import header
 from birdsall.numeric.export.kernel import Kernel, Quantity, Vector
-from birdsall.numeric.export.library import needed, pieces_of, renamed, words_in
-from birdsall.numeric.export.names import FUNCTIONS
-from birdsall.numeric.export.routines import NAMED, Check, Routine, Routines, Syntax
-from birdsall.numeric.formulas import floats
-from birdsall.numeric.formulas.operations import CONSTANTS, HELPERS, OPERATIONS
-
-
-@dataclass(frozen=True)
-class Dialect:
-    module: str  # its name for NumPy
-    imports: str
-    special: str  # the import of SciPy's special functions
-    decorator: str
-    checked: str
-    compile: str  # what the self-test does to its function before calling it
-    usage: tuple[str, ...]
-    more_rounding: Mapping[str, str]  # where its library is less accurate than the table assumes
-
-
-NUMPY = Dialect(
-    "np",
-    "import numpy as np",
-    "from scipy import special",
-    '@np.errstate(all="ignore")\n',
-    """def checked(valid, what):
-    if not np.all(valid):
-        index = [int(place) for place in np.argwhere(~np.asarray(valid))[0]] if np.ndim(valid) else ""
-        raise ValueError(f"{what}{index}: a value is outside its domain (see the top of this file)")
-    return valid""",
-    "{}",
-    ("A row or a constant outside its domain raises ValueError.",),
-    {},
-)
-JAX = Dialect(
-    "jnp",
-    "import jax\nimport jax.numpy as jnp",
-    "from jax.scipy import special",
-    "",
-    '''def checked(valid, what):
-    """Traced code cannot raise an error, so whatever depends on an invalid input is NaN."""
-    return valid''',
-    "jax.jit({})",
-    (
-        "All of it works under jit and vmap; take grad of a result's .value. Importing it turns on float64.",
-        "A row or a constant outside its domain makes the results NaN.",
-    ),
-    {
-        **dict.fromkeys(("add", "sub"), "where(fabs(a) == fabs(b), 0.0, TINY)"),  # XLA flushes subnormals
-        "log1p": "where(a < -0.25, 512 * U * fabs(r), 0.0)",
-        "loggamma": "32 * U * (fabs(r) + 2)",
-        "stirling": "where(a < 10, 512 * U, 0.0)",
-        "logupper": "where(b < 1, 4096 * U / a, 0.0)",
-    },
-)
-
-
-def literal(value: float) -> str:
-    if math.isfinite(value):
-        return repr(value)
-    return "np.nan" if math.isnan(value) else "np.inf" if value > 0 else "-np.inf"
-
-
-def _number(value: float, error: float) -> str:
-    if error and not math.isnan(value):
-        return f"Bounded({literal(value)}, {literal(error)})"
-    return literal(value).removesuffix(".0")
-
-
-SYNTAX = Syntax("", {"add": "+", "sub": "-", "mul": "*", "div": "/", "neg": "-"}, literal, _number)
-
-
-def _operation(op: str, spellings: dict[str, str], more: str | None) -> str:
-    row = OPERATIONS[op]
-    letters = list(zip("xyz"[: row.arity], "abc", strict=False))
-    lines = [f"def {FUNCTIONS[op]}({', '.join(name for name, _ in letters)}):"]
-    lines += [f"    {letter}, e{letter} = exact({name})" for name, letter in letters]
-    lines.append(f"    r = {renamed(row.value, spellings)}")
-    error = renamed(f"{row.error} + {more}" if more else row.error, spellings)
-    if len(error) < 84:
-        return "\n".join([*lines, f"    return Bounded(r, {error})"])
-    wrapped = textwrap.wrap(error, 104, initial_indent=" " * 8, subsequent_indent=" " * 8)
-    return "\n".join([*lines, "    error = (", *wrapped, "    )", "    return Bounded(r, error)"])
-
-
-def library(dialect: Dialect) -> dict[str, str]:
-    """The arithmetic with bounds, from the table of operations, and the special functions that it calls."""
-    from birdsall.numeric.formulas import special
-
-    ours = dict(inspect.getmembers(special, inspect.isfunction))
-    private = {name: f"_{name}" for name in (*HELPERS, *ours)}
-    spellings = private | {name: f"np.{name}" for name in floats.NUMPY} | {"fabs": "np.abs"}
-    spellings |= {name: f"special.{theirs}" for name, theirs in floats.SCIPY.items()}
-    pieces = {FUNCTIONS[op]: _operation(op, spellings, dialect.more_rounding.get(op)) for op in OPERATIONS}
-    for name, (parameters, body) in HELPERS.items():
-        pieces[private[name]] = f"def {private[name]}({parameters}):\n    return {renamed(body, spellings)}"
-    for name, function in ours.items():
-        source = re.sub(r": (Any|float)| -> Any", "", inspect.getsource(function).strip())
-        pieces[private[name]] = renamed(source, private)
-    return pieces
+from birdsall.numeric.export.library import renamed, words_in
+from birdsall.numeric.export.routines import Check, Routine, Routines
+from birdsall.numeric.export.targets.python.arithmetic import SYNTAX, Dialect, literal, module
 
 
 def _call(opening: str, items: Iterable[str], indent: str = "", closing: str = ")") -> str:
@@ -141,9 +41,7 @@ class _Printer:
 
     def records(self) -> Iterator[str]:
         kernel, names = self.kernel, self.names
-        constants = [
-            f"{names[symbol]}: Any = {float(kernel.values[symbol])!r}" for symbol in kernel.constants
-        ]
+        constants = [f"{names[s]}: Any = {float(kernel.values[s])!r}" for s in kernel.constants]
         yield _record("Constants", "Known constants and the hyperparameters of the prior.", constants)
         totals = [f"{names[item]}: Total" for item in kernel.statistics]
         yield _record("State", "All that must be kept of a record.", totals)
@@ -188,24 +86,19 @@ class _Printer:
         return self._function(signature, "", check.routine, [*lines, f"    return {joined}"])
 
     def _valid(self) -> str:
-        return (
-            f"    valid = {_CONSTANTS_VALID} & ~np.isnan(state.{self.names[self.kernel.statistics[0]]}.value)"
-        )
+        count = self.names[self.kernel.statistics[0]]
+        return f"    valid = {_CONSTANTS_VALID} & ~np.isnan(state.{count}.value)"
 
     def _quantity(self, quantity: Quantity) -> str:
         routine, valid, row = self.routines.quantity(quantity), self._valid(), ""
-        value, result = routine.results[0], []
+        result = [f"    return {_finished(routine.results[0])}"]
         if quantity.of_row:
             row = f"{self.columns}, "
             valid += f'\n    valid = valid & checked(valid_covariates({row}constants), "row")'
-            value, result = (
-                "result",
-                [f"    result = only_where(valid_row({row}constants), {value}, -np.inf)"],
-            )
+            inside = f"    result = only_where(valid_row({row}constants), {routine.results[0]}, -np.inf)"
+            result = [inside, f"    return {_finished('result')}"]
         signature = f"{quantity.name}(state, {row}{_DEFAULTS})"
-        return self._function(
-            signature, f"{quantity.summary}.", routine, [*result, f"    return {_finished(value)}"], valid
-        )
+        return self._function(signature, f"{quantity.summary}.", routine, result, valid)
 
     def _function(
         self, signature: str, summary: str, routine: Routine | None, result: list[str], valid: str = ""
@@ -229,29 +122,24 @@ class _Printer:
         cases = []
         for vector in vectors:
             columns = (_call("[", (literal(row[c]) for row in vector.rows), closing="]") for c in kernel.rows)
-            expected = {**vector.expected, **{f"update.{names[s]}": v for s, v in vector.hyper.items()}}
+            expected = self.routines.expected(vector)
             parts = [
                 _call("[", columns, closing="]"),
                 _call("[", (literal(vector.next_row[column]) for column in kernel.rows), closing="]"),
                 _call("{", (f'"{name}": {literal(value)}' for name, value in expected.items()), closing="}"),
             ]
             cases.append(_call("(", parts))
-        comment = (
-            "# (columns, one more row, results), computed by mpmath from the model's own density and prior.\n"
-        )
-        yield comment + _call("TEST_VECTORS = [", cases, closing="]")
+        yield _VECTORS + _call("TEST_VECTORS = [", cases, closing="]")
         results = [f'"{q.name}": {q.name}(state{", *row" if q.of_row else ""})' for q in kernel.quantities]
         results += [f'"update.{names[s.before]}": hyper.{names[s.before]}' for s in kernel.update]
-        yield (
-            _RESULTS
-            + ("    hyper = update(state)\n" if kernel.update else "")
-            + _call("return {", results, "    ", "}")
-        )
+        update = "    hyper = update(state)\n" if kernel.update else ""
+        yield _RESULTS + update + _call("return {", results, "    ", "}")
         yield _SELF_TEST.replace("_results", self.dialect.compile.format("_results"))
 
 
 _DEFAULTS = "constants=DEFAULTS"
 _CONSTANTS_VALID = 'checked(valid_constants(constants), "constants")'
+_VECTORS = "# (columns, one more row, results), computed by mpmath from the model's own density and prior.\n"
 _RESULTS = """def _results(columns, row):
     half = columns.shape[-1] // 2
     state = merge(accumulate(EMPTY, *columns[:, :half]), accumulate(EMPTY, *columns[:, half:]))
@@ -282,27 +170,7 @@ def _record(name: str, summary: str, fields: list[str]) -> str:
     return "\n".join(lines).rstrip()
 
 
-def module(code: list[str], ending: list[str], dialect: Dialect) -> str:
-    """`code`, with its imports above it and the support that it uses between it and `ending`."""
-    support = pieces_of("support.py.txt")
-    types = [support.pop("Bounded"), support.pop("Total")]
-    helpers = needed(
-        "\n".join(types + code + ending), support | {"checked": dialect.checked} | library(dialect)
-    )
-    used = words_in("\n".join(code + helpers + ending))
-    numbers = [f"{name} = {value!r}" for name, value in CONSTANTS.items()]
-    numbers += [
-        f"{name} = {_number(*map(float, floats.bounded(c)))}" for c, name in NAMED.items() if name in used
-    ]
-    imports = ["from typing import Any, NamedTuple", "", dialect.imports]
-    imports += [dialect.special] if "special" in used else []
-    imports += ["", 'jax.config.update("jax_enable_x64", True)'] if dialect is JAX else []
-    divider = "# Arithmetic that carries a bound on its error. U is the relative error of one rounding.\n"
-    pieces = ["\n".join(imports), *types, *code, divider + "\n".join(numbers), *helpers, *ending]
-    return renamed("\n\n\n".join(pieces), {"np": dialect.module}) + "\n"
-
-
-def source(dialect: Dialect, kernel: Kernel, vectors: Sequence[Vector], command: str) -> str:
+def python_source(dialect: Dialect, kernel: Kernel, vectors: Sequence[Vector], command: str) -> str:
     printer = _Printer(kernel, dialect)
     comment = "".join(f"# {line}".rstrip() + "\n" for line in header(kernel, command, printer.usage()))
     body = module([*printer.records(), *printer.functions()], list(printer.self_test(vectors)), dialect)

@@ -1,79 +1,22 @@
-"""The C99 target: one file that needs only libm, and serves as its own header."""
+"""A kernel as C: its types, its functions, its self-test, and the file that holds them."""
 
-import math
 import re
-import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from birdsall.numeric.export.header import header
 from birdsall.numeric.export.kernel import Kernel, NotExportable, Quantity, Vector
-from birdsall.numeric.export.library import needed, pieces_of, words_in
-from birdsall.numeric.export.names import FUNCTIONS, identifier
-from birdsall.numeric.export.routines import NAMED, Routine, Routines, Syntax
-from birdsall.numeric.formulas.floats import bounded
-from birdsall.numeric.formulas.operations import CONSTANTS, HELPERS, OPERATIONS
+from birdsall.numeric.export.library import needed, words_in
+from birdsall.numeric.export.names import identifier
+from birdsall.numeric.export.routines import Routine, Routines
+from birdsall.numeric.export.targets.c.arithmetic import LACKS, SYNTAX, defined, library, literal, wrapped
 
-LACKS = {"digamma"}
 _GUARDS = """#include <float.h>
 #include <math.h>
 
 #if defined(__FAST_MATH__) || FLT_EVAL_METHOD == 2
 #error "The error bounds need plain IEEE double arithmetic: no -ffast-math, and no x87."
 #endif"""
-
-
-def literal(value: float) -> str:
-    if math.isfinite(value):
-        return repr(value)
-    return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
-
-
-def _number(value: float, error: float) -> str:
-    if error and not math.isnan(value):
-        return f"(bounded){{{literal(value)}, {literal(error)}}}"
-    return f"exact({literal(value).removesuffix('.0')})"
-
-
-SYNTAX = Syntax("b_", {}, literal, _number, column="exact({})")
-
-
-def _wrapped(line: str) -> str:
-    """The line, broken after a comma or a sign if it is too long."""
-    glued = re.sub(r"(?<=\w) (?=[\w*])", "@", line)
-    lines = textwrap.wrap(
-        glued, 110, subsequent_indent=" " * 8, break_long_words=False, break_on_hyphens=False
-    )
-    return "\n".join(lines).replace("@", " ")
-
-
-def _operation(op: str) -> str:
-    row = OPERATIONS[op]
-    letters = list(zip("xyz"[: row.arity], "abc", strict=False))
-    parts = ", ".join(f"{letter} = {name}.value, e{letter} = {name}.error" for name, letter in letters)
-    body = [
-        f"const double {parts};",
-        f"const double r = {row.value};",
-        f"return (bounded){{r, {row.error}}};",
-    ]
-    parameters = ", ".join(f"bounded {name}" for name, _ in letters)
-    return _defined(f"static inline bounded b_{FUNCTIONS[op]}({parameters})", body)
-
-
-def _defined(signature: str, body: Iterable[str]) -> str:
-    return "\n".join([_wrapped(signature), "{", *(_wrapped(f"    {line}") for line in body), "}"])
-
-
-def library() -> dict[str, str]:
-    pieces = {name: f"static const double {name} = {value!r};" for name, value in CONSTANTS.items()}
-    for constant, name in NAMED.items():
-        value, error = map(float, bounded(constant))
-        pieces[name] = f"static const bounded {name} = {{{value!r}, {error!r}}};"
-    pieces |= pieces_of("support.c")
-    for name, (parameters, body) in HELPERS.items():
-        typed = ", ".join(f"double {parameter}" for parameter in parameters.split(", "))
-        pieces[name] = _defined(f"static inline double {name}({typed})", [f"return {body};"])
-    return pieces | {f"b_{FUNCTIONS[op]}": _operation(op) for op in OPERATIONS if op not in LACKS}
 
 
 @dataclass(frozen=True)
@@ -85,7 +28,7 @@ class _Function:
     def definition(self) -> str:
         parameters = re.findall(r"(\w+)[,)]", self.signature)
         used = words_in("\n".join(self.body))
-        return _defined(self.signature, [*(f"(void){p};" for p in parameters if p not in used), *self.body])
+        return defined(self.signature, [*(f"(void){p};" for p in parameters if p not in used), *self.body])
 
 
 class _Printer:
@@ -108,16 +51,17 @@ class _Printer:
 
     def types(self) -> Iterator[str]:
         kernel, names, p = self.kernel, self.names, self.prefix
-        yield f"/* A value, and a bound on its absolute error. */\n{_struct('double', ['value', 'error'], f'{p}_bounded')}"
-        total = _struct("double", ["value", "low", "error"], f"{p}_total")
-        yield f"/* A statistic: it lies within `error` of value + low. */\n{total}"
-        constants = _struct("double", [names[s] for s in kernel.constants] or ["unused"], f"{p}_constants")
-        yield f"/* Known constants and the hyperparameters of the prior. */\n{constants}"
-        state = _struct(f"{p}_total", [names[item] for item in kernel.statistics], f"{p}_state")
-        yield f"/* All that must be kept of a record. */\n{state}"
-        if kernel.update:
-            hyper = _struct(f"{p}_bounded", [names[step.before] for step in kernel.update], f"{p}_hyper")
-            yield f"/* The hyperparameters of the posterior. */\n{hyper}"
+        yield _struct(
+            "A value, and a bound on its absolute error.", f"{p}_bounded", "double", ["value", "error"]
+        )
+        summary = "A statistic: it lies within `error` of value + low."
+        yield _struct(summary, f"{p}_total", "double", ["value", "low", "error"])
+        summary = "Known constants and the hyperparameters of the prior."
+        yield _struct(summary, f"{p}_constants", "double", [names[s] for s in kernel.constants] or ["unused"])
+        totals = [names[item] for item in kernel.statistics]
+        yield _struct("All that must be kept of a record.", f"{p}_state", f"{p}_total", totals)
+        if hyper := [names[step.before] for step in kernel.update]:
+            yield _struct("The hyperparameters of the posterior.", f"{p}_hyper", f"{p}_bounded", hyper)
         yield f"extern const {p}_constants {p}_defaults;\nextern const {p}_state {p}_empty;"
 
     def values(self) -> str:
@@ -128,7 +72,7 @@ class _Printer:
             f"const {p}_constants {p}_defaults = {{{defaults or 0}}};",
             f"const {p}_state {p}_empty = {{{empty}}};",
         ]
-        return "\n".join(map(_wrapped, lines))
+        return "\n".join(map(wrapped, lines))
 
     def checks(self) -> Iterator[_Function]:
         for check in self.routines.checks():
@@ -140,9 +84,8 @@ class _Printer:
         kernel, names, p = self.kernel, self.names, self.prefix
         pointers = "".join(f"const double *{column}, " for column in self.columns)
         signature = f"{p}_state {p}_accumulate({self.state}, size_t rows, {pointers}{self.constants})"
-        step = (
-            f"    state = add_row(state, {''.join(f'{column}[row], ' for column in self.columns)}constants);"
-        )
+        row = "".join(f"{column}[row], " for column in self.columns)
+        step = f"    state = add_row(state, {row}constants);"
         body = ["for (size_t row = 0; row < rows; row++)", step, "return state;"]
         yield _Function("The state after more rows.", signature, body)
 
@@ -191,51 +134,39 @@ class _Printer:
 
     def _body(self, routine: Routine) -> Iterator[str]:
         for symbol in routine.reads:
-            if symbol not in self.kernel.rows:
-                name = self.names[symbol]
-                read = (
-                    f"exact(constants.{name})"
-                    if symbol in self.kernel.constants
-                    else f"of_total(state.{name})"
-                )
-                yield f"const bounded {name} = {read};"
+            if symbol in self.kernel.constants:
+                yield f"const bounded {self.names[symbol]} = exact(constants.{self.names[symbol]});"
+            elif symbol in self.kernel.statistics:
+                yield f"const bounded {self.names[symbol]} = of_total(state.{self.names[symbol]});"
         again = {statement.name for statement in routine.statements if not statement.first}
         for statement in routine.statements:
             declared = "bounded " if statement.name in again else "const bounded "
             yield f"{declared if statement.first else ''}{statement.name} = {statement.text};"
 
+    def _test_case(self, vector: Vector) -> Iterator[str]:
+        """The rows are added in two parts, so that `merge` is tested too."""
+        kernel, p, half = self.kernel, self.prefix, len(vector.rows) // 2
+        arrays = {column: f"column{place}" for place, column in enumerate(kernel.rows)}
+        for column, array in arrays.items():
+            yield f"static const double {array}[] = {{{', '.join(literal(row[column]) for row in vector.rows)}}};"
+        for name, size, start in (("first", half, ""), ("second", len(vector.rows) - half, f" + {half}")):
+            columns = "".join(f"{array}{start}, " for array in arrays.values())
+            yield f"const {p}_state {name} = {p}_accumulate({p}_empty, {size}, {columns}constants);"
+        yield f"const {self.state} = {p}_merge(first, second);"
+        row = "".join(f"{literal(vector.next_row[column])}, " for column in kernel.rows)
+        of_row = {quantity.name for quantity in kernel.quantities if quantity.of_row}
+        for name, value in self.routines.expected(vector).items():
+            function, dot, field = name.partition(".")
+            call = f"{p}_{function}(state, {row if name in of_row else ''}constants){dot}{field}"
+            yield f'failures += report("{name}", {call}, {literal(value)});'
+
     def self_test(self, vectors: Sequence[Vector]) -> Iterator[str]:
-        kernel, names, p = self.kernel, self.names, self.prefix
         yield _REPORT
-        body = [f"const {p}_constants constants = {p}_defaults;", "int failures = 0;"]
+        body = [f"const {self.prefix}_constants constants = {self.prefix}_defaults;", "int failures = 0;"]
         for vector in vectors:
-            arrays = [f"column{place}" for place in range(len(kernel.rows))]
-            half, rest = len(vector.rows) // 2, len(vector.rows) - len(vector.rows) // 2
-            case = [
-                f"static const double {array}[] = {{{', '.join(literal(row[column]) for row in vector.rows)}}};"
-                for array, column in zip(arrays, kernel.rows, strict=True)
-            ]
-            for name, size, start in (("first", half, ""), ("second", rest, f" + {half}")):
-                columns = "".join(f"{array}{start}, " for array in arrays)
-                case.append(
-                    f"const {p}_state {name} = {p}_accumulate({p}_empty, {size}, {columns}constants);"
-                )
-            case.append(f"const {self.state} = {p}_merge(first, second);")
-            row = "".join(f"{literal(vector.next_row[column])}, " for column in kernel.rows)
-            calls = {
-                q.name: f"{p}_{q.name}(state, {row if q.of_row else ''}constants)" for q in kernel.quantities
-            }
-            checks = [(name, calls[name], value) for name, value in vector.expected.items()]
-            checks += [
-                (f"update.{names[s]}", f"{p}_update(state, constants).{names[s]}", v)
-                for s, v in vector.hyper.items()
-            ]
-            case += [
-                f'failures += report("{name}", {call}, {literal(value)});' for name, call, value in checks
-            ]
-            body += ["{", *(f"    {line}" for line in case), "}"]
+            body += ["{", *(f"    {line}" for line in self._test_case(vector)), "}"]
         comment = "/* The vectors were computed by mpmath from the model's own density and prior. */\n"
-        yield comment + _defined("int main(void)", [*body, "return failures != 0;"])
+        yield comment + defined("int main(void)", [*body, "return failures != 0;"])
 
 
 _REPORT = r"""#include <stdio.h>
@@ -250,8 +181,9 @@ static int report(const char *name, bounded result, double wanted)
 }"""
 
 
-def _struct(kind: str, fields: list[str], name: str) -> str:
-    return f"typedef struct {{\n{_wrapped(f'    {kind} ' + ', '.join(fields))};\n}} {name};"
+def _struct(summary: str, name: str, kind: str, fields: list[str]) -> str:
+    members = wrapped(f"    {kind} {', '.join(fields)}")
+    return f"/* {summary} */\ntypedef struct {{\n{members};\n}} {name};"
 
 
 def _commented(line: str) -> str:
@@ -259,7 +191,7 @@ def _commented(line: str) -> str:
     return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", f" * {line}".rstrip())
 
 
-def source(kernel: Kernel, vectors: Sequence[Vector], command: str) -> str:
+def c_source(kernel: Kernel, vectors: Sequence[Vector], command: str) -> str:
     printer = _Printer(kernel)
     p, guard = printer.prefix, printer.prefix.upper()
     public = list(printer.functions())
@@ -272,7 +204,7 @@ def source(kernel: Kernel, vectors: Sequence[Vector], command: str) -> str:
         f"#ifndef {guard}_DECLARED\n#define {guard}_DECLARED\n\n#include <stddef.h>",
         '#ifdef __cplusplus\nextern "C" {\n#endif',
         *printer.types(),
-        *(f"/* {function.summary} */\n{_wrapped(function.signature)};" for function in public),
+        *(f"/* {function.summary} */\n{wrapped(function.signature)};" for function in public),
         f"#ifdef __cplusplus\n}}\n#endif\n#endif\n\n#ifndef {guard}_HEADER",
         _GUARDS,
         "/* Arithmetic that carries a bound on its error. U is the relative error of one rounding. */",
