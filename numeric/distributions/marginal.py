@@ -15,6 +15,7 @@ from flint import arb
 from birdsall.derive.errors import AccuracyError
 from birdsall.derive.nodes import LogIntegral
 from birdsall.derive.records import Domain
+from birdsall.numeric.distributions.bisection import least_where
 from birdsall.numeric.distributions.density import log_density_at
 from birdsall.numeric.distributions.tables import Aim, Table, around, tabulate
 from birdsall.numeric.formulas.balls import precision
@@ -24,6 +25,7 @@ from birdsall.numeric.quadrature.line.integrand import Array
 from birdsall.numeric.quadrature.plans.plan import components
 
 MOST_CENTRINGS = 8
+_BLOCK = 1 << 13  # quantiles at a time, so that the temporaries stay in the cache
 _CENTRE, _EDGE = sp.Dummy("centre", real=True), sp.Dummy("edge", real=True)
 _TOTAL = sp.Dummy("total", real=True)
 _TIE = 1e-13  # a probability this close to a step of the distribution function is taken to reach it
@@ -70,24 +72,32 @@ class Marginal:
         with np.errstate(over="ignore"):
             gaps = sign * ((self.places - float(centre)) - float(centre - float(centre)))
             total = arb(float(self.chances[gaps > 0] @ gaps[gaps > 0] ** power))
-        x = self.variable
-        for (log, domain), ends in zip(self.curves, self._ends, strict=True):
-            (near, far), (inner, outer) = ends[::sign], (domain.low, domain.high)[::sign]
-            edge = sign * ((sign * centre).floor() + 1) if domain.integer else centre
-            if sign * (edge - far) >= (0.5 if domain.integer else 0):
-                continue
-            origin = inner if centre == near and not domain.integer else _CENTRE
-            inner = inner if sign * (edge - near) <= 0 else _EDGE if domain.integer else _CENTRE
-            node = LogIntegral(log + power * sp.log(sign * (x - origin)), (x, *(inner, outer)[::sign]))
+        for curve, ends in zip(self.curves, self._ends, strict=True):
             try:
-                total += self._share(node, {_CENTRE: centre, _EDGE: edge})
+                total += self._beyond(curve, ends, centre, power, sign)
             except DivergenceError:
                 return arb.pos_inf()
         if total.rad() > 4 * self.tolerance * total.mid():
             raise AccuracyError(
-                f"a moment of {x} is known only as {total.str(12)}; ask for a wider tolerance"
+                f"a moment of {self.variable} is known only as {total.str(12)}; ask for a wider tolerance"
             )
         return total
+
+    def _beyond(
+        self, curve: tuple[sp.Expr, Domain], ends: tuple[arb, arb], centre: arb, power: int, sign: int
+    ) -> arb:
+        """One curve's part of `_one_side`."""
+        x, (log, domain) = self.variable, curve
+        (near, far), (start, stop) = ends[::sign], (domain.low, domain.high)[::sign]
+        first = sign * ((sign * centre).floor() + 1) if domain.integer else centre  # value on that side
+        if sign * (first - far) >= (0.5 if domain.integer else 0):
+            return arb(0)
+        # A centre on an end is written as that end, so that the chart cancels their difference exactly.
+        origin = start if centre == near and not domain.integer else _CENTRE
+        if not sign * (first - near) <= 0:
+            start = _EDGE if domain.integer else _CENTRE
+        node = LogIntegral(log + power * sp.log(sign * (x - origin)), (x, *(start, stop)[::sign]))
+        return self._share(node, {_CENTRE: centre, _EDGE: first})
 
     def _step(self, centre: arb) -> tuple[arb, arb]:
         """The mean, and the size that its error is relative to."""
@@ -153,25 +163,22 @@ class Marginal:
         return np.asarray(np.clip(self._shares(self._usual_tables, values)[0], 0, 1))
 
     def quantile(self, chances: Array) -> Array:
-        """The least double at which the distribution function reaches each chance, found by bisection."""
+        """The least double at which the distribution function reaches each chance."""
         tails = np.minimum(chances, 1 - chances)
         least = tails[tails > 0].min(initial=1.0)
         tables = self._usual_tables if least >= 1e-3 else self._tables(max(least, 1e-280))
-        lows, highs = (
-            np.full(chances.shape, _ordinal(np.array(end)) + step)
-            for end, step in zip(self.range, (-1, 0), strict=True)
-        )
         slack = _TIE if self.places.size or self.variable.is_integer else 0.0
-        # A few points cost no more than one, so a short list of chances gains several bits in each round.
-        bits, each = 5 if chances.size <= 8 else 1, np.arange(chances.size)
-        while (lows + 1 < highs).any():
-            steps = np.arange(1, 1 << bits)[:, None] * np.maximum((highs >> bits) - (lows >> bits), 1)
-            cuts = np.vstack([lows, np.minimum(lows + steps, highs), highs])
-            below, above = self._shares(tables, _double(cuts[1:-1].ravel())).reshape(2, *steps.shape)
-            reached = np.where(chances <= 0.5, below >= tails * (1 - slack), above <= tails * (1 + slack))
-            last = np.vstack([reached | (cuts[1:-1] == highs), np.ones(chances.size, bool)]).argmax(axis=0)
-            lows, highs = cuts[last, each], cuts[last + 1, each]
-        return np.where(chances == 1, self.range[1], _double(highs)) + 0.0
+
+        def some(chances: Array) -> Array:
+            def reached(values: Array) -> Array:
+                below, above = self._shares(tables, values.ravel()).reshape(2, *values.shape)
+                from_below, from_above = below >= chances * (1 - slack), above <= (1 - chances) * (1 + slack)
+                return np.where(chances <= 0.5, from_below, from_above)
+
+            return least_where(reached, *self.range, chances.size)
+
+        found = np.concatenate([some(block) for block in np.array_split(chances, 1 + chances.size // _BLOCK)])
+        return np.asarray(np.where(chances == 1, self.range[1], found) + 0.0)
 
     def log_density(self, values: Array) -> Array:
         """Of the curves; or, if there are none, ln of the mass at each value."""
@@ -192,12 +199,3 @@ def in_order(places: Any, chances: Any) -> tuple[Array, Array]:
     places, index = np.unique(np.asarray(places, float), return_inverse=True)
     chances = np.bincount(index, np.asarray(chances, float), places.size).astype(float)
     return places[chances > 0], chances[chances > 0]
-
-
-def _ordinal(doubles: Array) -> Array:
-    """Whole numbers in the order of the doubles, with neighbours one apart."""
-    return np.where(doubles < 0, -1, 1) * np.abs(doubles).view(np.int64)
-
-
-def _double(ordinals: Array) -> Array:
-    return np.asarray(np.sign(ordinals) * np.abs(ordinals).view(np.float64))

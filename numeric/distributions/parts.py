@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -47,7 +48,8 @@ def parts_of(log: sp.Expr, limits: Domains, given: Domains, keep: sp.Symbol | No
         part = waiting.pop()
         terms = [term for term in sp.Add.make_args(part.log) if term.has(sp.DiracDelta)]
         if not terms:
-            done += [part] * (part.log != -sp.oo)
+            if part.log != -sp.oo:
+                done.append(part)
         elif isinstance(terms[0], LogSumExp):
             rest = part.log - terms[0]
             waiting += [replace(part, log=rest + sp.log(weight) + log) for weight, log in terms[0].pairs]
@@ -98,8 +100,11 @@ def outermost(part: Part, variable: sp.Symbol, given: Domains) -> Part:
             else:
                 limits[other] = replace(old, low=larger(old.low, bound, given))
             extreme = old.low if rises else old.high
-            waiting += [] if extreme.is_infinite else [sp.S(end.xreplace({other: extreme}))]
-        ends.append(kind(*kept, *[0] * bool((sign * variable).is_nonnegative and len(kept) == 1)))
+            if not extreme.is_infinite:
+                waiting.append(sp.S(end.xreplace({other: extreme})))
+        if len(kept) == 1 and (sign * variable).is_nonnegative:  # no bound is left but the symbol's own sign
+            kept.append(sp.S.Zero)
+        ends.append(kind(*kept))
     return Part(log, {variable: replace(domain, low=ends[0], high=ends[1]), **limits}, part.fixed)
 
 
@@ -126,7 +131,7 @@ def weighed(log_masses: Sequence[sp.Expr], inputs: Inputs, tolerance: float, of:
     logs = [_absolutely(mass, inputs, tolerance / 4) for mass in log_masses]
     with precision(quadrature.BITS[-1]):
         top = max((log.mid() for log in logs if log.is_finite()), default=arb.nan())
-        masses = [(log - top).exp() if log.is_finite() else arb(0) for log in logs]
+        masses = [arb(0) if float(log) == -math.inf else (log - top).exp() for log in logs]
         total = sum(masses, arb(0))
         shares, log_total = np.array([float(mass / total) for mass in masses]), top + total.log()
     if not log_total.rad() <= tolerance:

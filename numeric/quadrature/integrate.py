@@ -67,13 +67,15 @@ def _of_scalars(job: _Job, wanted: float, quick: bool) -> arb:
             break
         if ball is None and bits > DOUBLE:
             # Overflow can look like divergence, so doubles have no say. Where it is cheap, Arb is asked twice.
-            best, diverges, before = arb.nan(), True, diverges
-            if before or len(job.node.limits) > 1:
+            settled = diverges or len(job.node.limits) > 1
+            best, diverges = arb.nan(), True
+            if settled:
                 break
         elif ball is not None and not ball.is_nan():
             # Once precision no longer helps, the inputs' own errors set the width.
             stalled = bits > BITS[1] and not best.is_nan() and 2 * ball.rad() > best.rad()
-            best = best if not best.is_nan() and best.rad() < ball.rad() else ball
+            if best.is_nan() or ball.rad() <= best.rad():
+                best = ball
             if quick or stalled or best.rad() <= wanted:
                 break
     if best.is_nan() and diverges:
@@ -149,7 +151,8 @@ def prepared(
 
 def _size(plan: Plan) -> int:
     """The dimensions that a plan's work is allowed for. A sum of tabled terms may be as long as two."""
-    return max(len(plan.levels), 2 * any(level.ends and not level.smooth for level in plan.levels))
+    tabled = any(level.ends and not level.smooth for level in plan.levels)
+    return max(len(plan.levels), 2 if tabled else 1)
 
 
 def _plans(node: LogIntegral, inputs: Inputs, tolerance: float, kept: int) -> tuple[tuple[Plan, ...], Inputs]:

@@ -14,6 +14,7 @@ from birdsall.numeric.quadrature.line.crossings import crossings
 from birdsall.numeric.quadrature.line.integrand import EPSILON, Array, Estimate, Line, doubles, is_known
 from birdsall.numeric.quadrature.line.rule import integrate_line
 from birdsall.numeric.quadrature.line.sums import sum_line
+from birdsall.numeric.quadrature.plans.marks import Mark
 from birdsall.numeric.quadrature.plans.plan import Level, Plan
 
 RECORDS = 4096  # at a time
@@ -76,10 +77,8 @@ class Records:
             result.values[rows], result.errors[rows] = found
         # Adding the peak's height has rounded the answer.
         size = np.nan_to_num(np.abs(doubles(result.values)), posinf=0.0)
-        return Estimate(
-            result.values,
-            result.errors + 2 * self.arithmetic.resolution * size + EPSILON * np.minimum(size, 40),
-        )
+        rounding = 2 * self.arithmetic.resolution * size + EPSILON * np.minimum(size, 40)
+        return Estimate(result.values, result.errors + rounding)
 
     def line(self, tolerance: Array) -> Line:
         """This level's integrand. `tolerance` is for the integrals inside it."""
@@ -100,15 +99,30 @@ class Records:
             found = self.integrand(rows, positions) if innermost else within(rows, positions, allowed)
             return np.where(is_known(found), found.values, -np.inf)
 
-        solved = [mark for mark in level.marks if mark.solved]
-        places, kinds = [self.computed([mark.where for mark in solved])], solved
-        for mark in level.marks:
+        places, marks = self._marks()
+        return Line(
+            self.size,
+            rough,
+            bounded,
+            marks=places,
+            kinks=np.array([mark.kink for mark in marks], bool),
+            guesses=np.array([mark.guess for mark in marks], bool),
+            plain=level.plain,
+            logarithmic=level.logarithmic,
+            rough_is_exact=quick,
+            resolution=self.arithmetic.resolution,
+            zero=self.arithmetic.zero,
+        )
+
+    def _marks(self) -> tuple[Array, list[Mark]]:
+        """The places, (m, size), and the mark that each row of them comes from."""
+        marks = [mark for mark in self.level.marks if mark.solved]
+        places = [self.computed([mark.where for mark in marks])]
+        for mark in self.level.marks:
             if not mark.solved:
                 places.append(self._crossings(mark.where))
-                kinds = kinds + [mark] * len(places[-1])
-        kinks, guesses = np.array([(mark.kink, mark.guess) for mark in kinds], bool).reshape(-1, 2).T
-        shape = (np.concatenate(places), kinks, guesses, level.plain, level.logarithmic, quick)
-        return Line(self.size, rough, bounded, *shape, self.arithmetic.resolution, self.arithmetic.zero)
+                marks += [mark] * len(places[-1])
+        return np.concatenate(places), marks
 
     def _crossings(self, expr: sp.Expr) -> Array:
         def function(rows: Array, positions: Array) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from birdsall.derive.errors import DataError, ModelError
+from birdsall.numeric.detection.cases import arguments
 from birdsall.numeric.simulation.levels import side_of
 
 if TYPE_CHECKING:
@@ -22,25 +23,14 @@ __all__ = ["SequentialTest", "Threshold", "k_equivalence", "posterior_probabilit
 USUAL_RATES = (0.9, 0.7, 0.5, 0.3, 0.1, 0.03, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)  # of false alarms, in a table
 
 
-def probabilities(name: str, given: ArrayLike) -> NDArray[Any]:
-    """The setting as an array, each of whose numbers is strictly between 0 and 1."""
-    array = np.asarray(given)
-    if array.dtype.kind not in "iuf" or not ((array > 0) & (array < 1)).all():
-        raise ModelError(f"{name} must lie strictly between 0 and 1, not {given!r:.80}")
-    return array.astype(float)
-
-
 def probability(name: str, given: float) -> float:
-    if np.ndim(given):
+    if (array := arguments.probability(name, given)).ndim:
         raise ModelError(f"{name} must be one number, not {given!r:.80}")
-    return float(probabilities(name, given))
+    return float(array)
 
 
 def _log_lrs(given: ArrayLike) -> NDArray[Any]:
-    array = np.asarray(given)
-    if array.dtype.kind not in "iuf" or np.isnan(array).any():
-        raise DataError(f"ln l must be a number, not {given!r:.80}")
-    return array.astype(float)
+    return arguments.numbers("ln l", given, "a number", lambda x: ~np.isnan(x), DataError)
 
 
 def _plain(array: NDArray[Any]) -> Any:
@@ -53,8 +43,9 @@ def posterior_probability(log_lr: ArrayLike, prior: ArrayLike = 0.5) -> Any:
     >>> round(posterior_probability(math.log(3), prior=0.25), 12)
     0.5
     """
-    prior = probabilities("the prior probability", prior)
-    log_odds = _log_lrs(log_lr) + np.log(prior) - np.log1p(-prior)
+    log_lr, prior = _log_lrs(log_lr), arguments.probability("the prior probability", prior)
+    arguments.shape_of(log_lr=log_lr, prior=prior)
+    log_odds = log_lr + np.log(prior) - np.log1p(-prior)
     return _plain(np.exp(-np.logaddexp(0, -log_odds)))
 
 
@@ -106,8 +97,10 @@ class Threshold:
 
     def decide(self, log_lr: ArrayLike, seed: int | np.random.Generator | None = None) -> Any:
         """True for "signal". Only a tie uses `seed`; one seed on every call would break all ties alike."""
+        from birdsall.secondary.arguments import generator
+
         chance = np.asarray(self.probability(log_lr))
-        return _plain(np.asarray(np.random.default_rng(seed).random(chance.shape) < chance))
+        return _plain(np.asarray(generator(seed).random(chance.shape) < chance))
 
 
 class SequentialTest:

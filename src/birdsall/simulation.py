@@ -6,25 +6,24 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from birdsall.decisions import USUAL_RATES, Threshold, probabilities, probability
+from birdsall.decisions import USUAL_RATES, Threshold, probability
 from birdsall.derive.errors import AccuracyError, ModelError
 from birdsall.derive.shapes.complex_numbers import joined
 from birdsall.detector import Detector, require_detector
 from birdsall.display import pretty, roc_text
+from birdsall.model import Model, require_model
+from birdsall.numeric.detection.cases import arguments
 from birdsall.numeric.simulation.estimates.sample import Estimate
 from birdsall.numeric.simulation.estimates.splitting import RAREST
 from birdsall.numeric.simulation.estimates.tails import WIDEST, WIDEST_WEIGHTED, Tails
 from birdsall.numeric.simulation.levels import Level, Target
 from birdsall.numeric.simulation.records.scene import Scene, require_whole
 from birdsall.numeric.simulation.scores import Scores
-
-if TYPE_CHECKING:
-    from birdsall.model import Model
 
 __all__ = ["Point", "Rate", "Roc", "operating_point", "rate", "records", "roc"]
 
@@ -157,7 +156,7 @@ def roc(
         raise ModelError("give either pfa or thresholds, not both")
     targets: list[Target]
     if thresholds is None:
-        targets = probabilities("pfa", USUAL_RATES if pfa is None else pfa).ravel().tolist()
+        targets = [float(p) for p in arguments.probability("pfa", USUAL_RATES if pfa is None else pfa).flat]
     else:
         targets = [_level(each) for each in np.ravel(np.array(thresholds, object))]
     if not 0 < len(targets) <= MOST_POINTS:
@@ -211,6 +210,7 @@ def records(
     seed: int = 0,
 ) -> dict[str, NDArray[Any]]:
     """`count` records of `n` rows, ready for a detector. Each draws the unknowns not in `truth`."""
+    require_model(model)
     scene = Scene({"": model}, n, covariates, truth)
     source, rng = scene.source(""), np.random.default_rng(require_whole("seed", seed, 0))
     count = require_whole("count", count, 1, _MOST_VALUES // source.width)
@@ -232,16 +232,26 @@ def _unsupported(targets: list[Target], bound: str = "") -> AccuracyError:
 
 
 def _point(target: Target, alarm: Estimate, hit: Estimate, confidence: float) -> Point:
+    (pfa_low, pfa_high), (pd_low, pd_high) = alarm.interval(confidence), hit.interval(confidence)
     pfa = alarm.value if isinstance(target, Level) else target
-    (pfa_low, pfa_high), pd_ends = alarm.interval(confidence), list(hit.interval(confidence))
-    for index, end in enumerate(() if isinstance(target, Level) else (pfa_high, pfa_low)):
+
+    def reach(pd_end: float, pfa_end: float) -> float:
         # If the threshold's true rate were at this end, the right threshold would be the one for this rate.
-        level = alarm.sample.level(pfa * alarm.value / end) or Level(-math.inf, 1.0)
-        reach = math.hypot(pd_ends[index] - hit.value, hit.sample.estimate(level).value - hit.value)
-        pd_ends[index] = min(hit.value + reach, 1.0) if index else max(hit.value - reach, 0.0)
+        level = alarm.sample.level(pfa * alarm.value / pfa_end) or Level(-math.inf, 1.0)
+        return math.hypot(pd_end - hit.value, hit.sample.estimate(level).value - hit.value)
+
+    if not isinstance(target, Level):
+        pd_low = max(hit.value - reach(pd_low, pfa_high), 0.0)
+        pd_high = min(hit.value + reach(pd_high, pfa_low), 1.0)
     return Point(
-        Threshold(*alarm.level),
-        *(pfa, min(pfa_low, pfa), max(pfa_high, pfa)),
-        *(hit.value, pd_ends[0], pd_ends[1]),
-        *(alarm.error, alarm.effective_size, alarm.sample.method),
+        threshold=Threshold(*alarm.level),
+        pfa=pfa,
+        pfa_low=min(pfa_low, pfa),
+        pfa_high=max(pfa_high, pfa),
+        pd=hit.value,
+        pd_low=pd_low,
+        pd_high=pd_high,
+        error=alarm.error,
+        effective_size=alarm.effective_size,
+        method=alarm.sample.method,
     )

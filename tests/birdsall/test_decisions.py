@@ -50,24 +50,29 @@ def test_a_tie_is_split_even_if_rounding_moved_it():
 
 
 @pytest.mark.parametrize(
-    "call",
+    ("call", "words"),
     [
-        lambda: Threshold(math.nan),
-        lambda: Threshold(0, split=2),
-        lambda: Threshold.from_costs(prior=1),
-        lambda: Threshold.from_costs(0.5, miss=0),
-        lambda: posterior_probability(0, prior="half"),
-        lambda: SequentialTest(None, pfa=0.6, miss=0.5),
+        (lambda: Threshold(math.nan), "must be a number"),
+        (lambda: Threshold(0, split=2), "split"),
+        (lambda: Threshold.from_costs(prior=1), "between 0 and 1"),
+        (lambda: Threshold.from_costs(prior=[0.1, 0.2]), "one number"),
+        (lambda: Threshold.from_costs(0.5, miss=0), r"hit \+ miss"),
+        (lambda: posterior_probability(0, prior="half"), "prior probability"),
+        (lambda: posterior_probability(0, prior=[[0.1], [0.2, 0.3]]), "prior probability"),
+        (lambda: posterior_probability([0, 1, 2], prior=[0.1, 0.2]), "broadcast"),
+        (lambda: SequentialTest(None, pfa=0.1, miss=0.1), "Detector"),
+        (lambda: SequentialTest(Detector(normal("1"), normal()), pfa=0.6, miss=0.5), "below 1"),
     ],
 )
-def test_bad_settings_are_refused(call):
-    with pytest.raises(ModelError):
+def test_bad_settings_are_refused(call, words):
+    with pytest.raises(ModelError, match=words):
         call()
 
 
-def test_there_is_no_decision_on_nan():
-    with pytest.raises(DataError):
-        Threshold(0).decide(math.nan)
+@pytest.mark.parametrize(("log_lr", "seed", "words"), [(math.nan, 0, "ln l"), (1.0, "x", "seed")])
+def test_there_is_no_decision_on_nan_or_with_a_bad_seed(log_lr, seed, words):
+    with pytest.raises(DataError, match=words):
+        Threshold(0).decide(log_lr, seed)
 
 
 @pytest.mark.parametrize(("sign", "decision"), [(1, "signal"), (-1, "noise")])

@@ -282,6 +282,11 @@ def test_records_come_back_under_the_users_names():
     assert complex_amplitude().log_lr({"x": data["x"][:3], "s": data["s"]}).shape == (3,)
 
 
+def test_records_need_a_model():
+    with pytest.raises(ModelError, match="must be a Model"):
+        records(coin(), 1, 1)
+
+
 def censored():
     keys = {"observed": {"x": POSITIVE}, "unknown": {"r": POSITIVE}, "prior": "exp(-r)"}
     return Detector(Model(likelihood="exp(-r*x)", **keys), appendix_b().noise)

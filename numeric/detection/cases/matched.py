@@ -41,13 +41,7 @@ class MatchedFilter:
                 self._root = _cholesky(covariance)
                 weights = _solved(covariance, self._root, self._signal, limit)
             else:
-                numbers(
-                    "noise",
-                    covariance,
-                    "a positive variance",
-                    lambda v: (v.real > 0) & (v.imag == 0),
-                    dtype=complex,
-                )
+                numbers("noise", covariance, "a positive variance", _is_positive, dtype=complex)
                 self._root, weights = np.sqrt(covariance.real), self._signal / covariance.real
             # Each part of a complex sample carries half of its variance.
             self._weights = weights.conj() * (2 if self._type is complex else 1)
@@ -97,6 +91,10 @@ class MatchedFilter:
             amount = f"at least {size}" if longer else size
             raise DataError(f"x must have {amount} samples on its last axis, but has shape {samples.shape}")
         return samples
+
+
+def _is_positive(values: Samples) -> Samples:
+    return np.asarray((values.real > 0) & (values.imag == 0))
 
 
 def _cholesky(covariance: Samples) -> Samples:

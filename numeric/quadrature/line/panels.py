@@ -26,6 +26,7 @@ MOST_HALVINGS, MOST_BLIND_HALVINGS = 56, 10
 MOST_PANELS = 20_000  # of one record, in one round
 SINGULAR = 1e-3  # g is taken to be singular at an anchor if a nudge is this much of its width
 
+_MOST_STEPS = 4096  # more than a side can have, so that a side and a step make one whole number
 _NODES = chebyshev.chebpts2(DEGREE + 1)
 _TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_NODES, DEGREE))
 _WEIGHTS = np.array([0 if k % 2 else 2 / (1 - k * k) for k in range(DEGREE + 1)]) @ _TO_COEFFICIENTS
@@ -61,15 +62,9 @@ def by_panels(line: Line, rows: Array, seeds: Array, tolerance: Array) -> tuple[
 
     # A record that rounding swamps gets no panels: its top, with a wide error, is all that can be said.
     wanted = ~lost & (noise < 1)
-    inner = np.flatnonzero((rungs.sides[1:] == rungs.sides[:-1]) & wanted[owners[1:]])
-    # Between two rungs, g is at most its larger value and the Jacobian at most its outer one.
-    highest = np.maximum(ceilings[inner] + rungs.t[inner + 1] - rungs.t[inner], ceilings[inner + 1])
-    inner = inner[highest > floors[owners[inner]]]
-    keys = np.unique(rungs.sides[inner] * 4096 + rungs.steps[inner].astype(int))
-    which, steps = np.divmod(keys, 4096)
-    panels, totals, errors = _refined(
-        line, sides, which, sides.t(which, steps), sides.t(which, steps + 1), tops, tolerance
-    )
+    which, steps = _worth_a_panel(rungs, ceilings, np.where(wanted, floors, np.inf)[owners])
+    lows, highs = sides.t(which, steps), sides.t(which, steps + 1)
+    panels, totals, errors = _refined(line, sides, which, lows, highs, tops, tolerance)
 
     # Between an anchor and the start of its side lies a sliver, which matters if g is singular there.
     firsts = np.flatnonzero(rungs.steps == 0)
@@ -84,6 +79,17 @@ def by_panels(line: Line, rows: Array, seeds: Array, tolerance: Array) -> tuple[
     lost |= errors == np.inf
     values = np.where(lost, np.where(diverges, np.inf, np.nan), values)
     return Estimate(values[rows], np.where(lost, np.inf, errors)[rows]), sides, panels
+
+
+def _worth_a_panel(rungs: Rungs, ceilings: Array, floors: Array) -> tuple[Array, Array]:
+    """The side and the step of each panel in which the mass may pass the floor."""
+    inner = np.flatnonzero(rungs.sides[1:] == rungs.sides[:-1])
+    # Between two rungs, g is at most its larger value and the Jacobian at most its outer one.
+    highest = np.maximum(ceilings[inner] + rungs.t[inner + 1] - rungs.t[inner], ceilings[inner + 1])
+    inner = inner[highest > floors[inner]]
+    return np.divmod(
+        np.unique(rungs.sides[inner] * _MOST_STEPS + rungs.steps[inner].astype(int)), _MOST_STEPS
+    )
 
 
 def _noise(sides: Sides, rungs: Rungs, live: Array, size: int) -> Array:
@@ -154,9 +160,8 @@ def _refined(
         so_far = totals + np.bincount(owners, sums, line.size)
         split = doubt > np.maximum(np.minimum(tolerance, 1e-3)[owners] * so_far[owners] / 64, noise)
         split &= depth < np.where(blind, MOST_BLIND_HALVINGS, MOST_HALVINGS)
-        split &= (np.bincount(owners)[owners] < MOST_PANELS) & (
-            np.bincount(owners, blind & split)[owners] < 6
-        )
+        split &= np.bincount(owners, blind & split)[owners] < 6
+        split &= np.bincount(owners)[owners] < MOST_PANELS
         kept = ~split
         totals += np.bincount(owners[kept], sums[kept], line.size)
         errors += np.bincount(owners[kept], (doubt + noise)[kept], line.size)

@@ -40,9 +40,8 @@ def highest_peak(line: Line, marks: Array, at_marks: Array) -> tuple[Peaks, Arra
         positions = np.concatenate([np.broadcast_to(scan, (len(scan), left.size)), marks[:, left]])
         tried, columns = np.concatenate([heights[:, left], at_marks[:, left]]), np.arange(left.size)
         chosen = _bracket(doubles(positions), tried, 0, len(scan) - 1)
-        for part, found in zip(
-            peaks, climb(line, left, positions[chosen, columns], tried[chosen, columns]), strict=True
-        ):
+        climbed = climb(line, left, positions[chosen, columns], tried[chosen, columns])
+        for part, found in zip(peaks, climbed, strict=True):
             part[left] = found
 
     # A fall on the way to the peak, or a rise after it, is the foot of another.
@@ -69,12 +68,10 @@ def _by_parabolas(line: Line, positions: Array, heights: Array) -> Peaks:
         tried = line.rough(active, positions + np.array([[-1.0], [0.0], [1.0]]) * spans)
         left, right = doubles(tried[1] - tried[::2])
         widths, steps = spans / np.sqrt(left + right), (left - right) / (left + right) * spans / 2
-        moved = positions + np.where(
-            widths < spans / 8, 0.0, steps
-        )  # too wide a parabola misplaces its vertex
-        done = (
-            (np.abs(steps) < widths) & (widths < 2 * spans) & (spans < 2 * widths) & (tried[1] > heights - 1)
-        )
+        # Too wide a parabola misplaces its vertex.
+        moved = positions + np.where(widths < spans / 8, 0.0, steps)
+        fitting = (widths < 2 * spans) & (spans < 2 * widths)
+        done = fitting & (np.abs(steps) < widths) & (tried[1] > heights - 1)
         for part, found in zip(peaks, (moved, tried[1] + (steps / widths) ** 2 / 2, widths), strict=True):
             part[active[done]] = found[done]
         going = ~done & (widths > 0) & (widths < np.inf)

@@ -48,23 +48,15 @@ def marks_of(
     for part in (*(function for function in terms if function not in bare), *others):
         for feature, kink, searched in _features(part, variable):
             roots = [] if feature.is_positive or feature.is_negative else _zeros(feature, variable)
-            marks += [Mark(root, kink) for root in roots or ()]
-            marks += [Mark(feature, kink, solved=False)] * (roots is None and searched)
+            if roots is not None:
+                marks += [Mark(root, kink) for root in roots]
+            elif searched:
+                marks.append(Mark(feature, kink, solved=False))
             square = polynomial(feature, variable, 2) or []
             if len(square) == 3 and feature.count(variable) > 1:
                 marks.append(Mark(sp.cancel(-square[1] / (2 * square[0]))))
     marks += [Mark(sp.S.Zero, kink=True) for power in bare if not power.as_base_exp()[1].is_positive]
-    # The likelihood and the prior may each have a peak, and either can hide the other from a search.
-    no_data = dict.fromkeys(sp.Tuple(*terms.values()).atoms(Statistic), sp.S.Zero)
-    prior = {key: value.xreplace(no_data) for key, value in terms.items() if key.has(variable)}
-    prior = {
-        key: value
-        for key, value in prior.items()
-        if value != 0 and not (key * value).has(Statistic, sp.nan, sp.zoo)
-    }
-    data = _of_the_data(terms, variable)
-    for part in (data, {} if prior.keys() <= data.keys() else prior):
-        marks += [Mark(root, guess=True) for root in _balances(part, variable)]
+    marks += [Mark(root, guess=True) for root in _likely_peaks(terms, variable)]
     distinct: dict[sp.Expr, Mark] = {}
     for mark in sorted(marks, key=lambda mark: (not mark.kink, mark.guess)):
         if not (mark.solved and _is_outside(mark.where, low, high)):
@@ -154,6 +146,19 @@ def _undone(expr: sp.Expr, value: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]
         if not item.is_negative or not inner.is_nonnegative
     ]
     return None if None in parts else [root for part in parts for root in part or ()]
+
+
+def _likely_peaks(terms: Terms, variable: sp.Symbol) -> list[sp.Expr]:
+    """The likelihood and the prior may each have a peak, and either can hide the other from a search."""
+    no_data = dict.fromkeys(sp.Tuple(*terms.values()).atoms(Statistic), sp.S.Zero)
+    before = {key: value.xreplace(no_data) for key, value in terms.items() if key.has(variable)}
+    prior = {
+        key: value
+        for key, value in before.items()
+        if value != 0 and not (key * value).has(Statistic, sp.nan, sp.zoo)
+    }
+    data = _of_the_data(terms, variable)
+    return _balances(data, variable) + ([] if prior.keys() <= data.keys() else _balances(prior, variable))
 
 
 def _of_the_data(terms: Terms, variable: sp.Symbol) -> Terms:

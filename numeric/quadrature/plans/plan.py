@@ -35,9 +35,8 @@ class Level:
 
     def changed(self, change: Callable[[sp.Basic], sp.Basic]) -> Level:
         moved = (replace(mark, where=change(mark.where)) for mark in self.marks)
-        marks = tuple(
-            mark for mark in moved if not mark.where.has(sp.I)
-        )  # an outer chart may show it is not real
+        # An outer chart may show that a mark is not real.
+        marks = tuple(mark for mark in moved if not mark.where.has(sp.I))
         value, position, *ends = map(change, (self.value, self.position, *self.ends))
         return replace(self, value=value, position=position, marks=marks, ends=tuple(ends))
 
@@ -132,8 +131,10 @@ def _separated(log: sp.Expr, limits: Sequence[Limit]) -> tuple[sp.Expr, sp.Expr]
     conditions = [gate.args[0].args[0] for gate in gates]
     for variable, low, high in limits:
         if variable.is_integer:
-            conditions += [sp.Ge(variable, low, evaluate=False)] * (low != -sp.oo)
-            conditions += [sp.Le(variable, high, evaluate=False)] * (high != sp.oo)
+            ends = ((sp.Ge, low), (sp.Le, high))
+            conditions += [
+                within(variable, end, evaluate=False) for within, end in ends if not end.is_infinite
+            ]
         elif not (low.is_infinite or high.is_infinite or (high - low).is_positive):
             conditions.append(sp.Lt(low, high, evaluate=False))
     inside = sp.Mul(*(Indicator(condition, evaluate=False) for condition in conditions))
@@ -146,7 +147,8 @@ def _level(log: sp.Expr, inside: sp.Expr, limits: Sequence[Limit], chart: Chart)
     found = marks_of(
         terms, [inside, *(end for _, *ends in inner for end in ends)], variable, chart.low, chart.high
     )
-    found += [Mark(chart.centre, guess=True)] * (chart.centre != 0 and not any(mark.guess for mark in found))
+    if chart.centre != 0 and not any(mark.guess for mark in found):
+        found.append(Mark(chart.centre, guess=True))
     supplied = [node for node in log.atoms(Supplied) if node.has(variable)]
     for node in supplied:
         for argument, places in zip(node.args, node.marks, strict=False):
@@ -161,8 +163,8 @@ def _level(log: sp.Expr, inside: sp.Expr, limits: Sequence[Limit], chart: Chart)
     stepped = [node for node in sp.Tuple(log, inside).atoms(*STEPPED, sp.Pow) if node.has(variable)]
     smooth = not supplied and all(node.is_Pow and not node.base.is_negative for node in stepped)
     ends = (sp.ceiling(low), sp.floor(high)) if variable.is_integer else ()
-    both_ways = (chart.pull(variable), chart.position(chart.u))
-    return Level(chart.u, *both_ways, marks, ends, chart.logarithmic, plain, smooth)
+    value, position = chart.pull(variable), chart.position(chart.u)
+    return Level(chart.u, value, position, marks, ends, chart.logarithmic, plain, smooth)
 
 
 def _hoisted(levels: list[Level], log: sp.Expr, inside: sp.Expr) -> Plan:

@@ -52,8 +52,8 @@ def _offspring(
         trial[failed], tried[failed] = normals[failed], values[failed]
         normals, values, accepted = trial, tried, accepted + 1 - failed.mean()
         states.append((normals, values))
-    kept = zip(*states[moves - 1 :: moves], strict=True)
-    return np.concatenate(next(kept)), np.concatenate(next(kept)), accepted / len(states)
+    kept_normals, kept_values = zip(*states[moves - 1 :: moves], strict=True)
+    return np.concatenate(kept_normals), np.concatenate(kept_values), accepted / len(states)
 
 
 def climb(scores: Scores, rng: np.random.Generator, targets: Sequence[Target], size: int) -> Ladder:
@@ -72,8 +72,10 @@ def climb(scores: Scores, rng: np.random.Generator, targets: Sequence[Target], s
                 found.setdefault(target, (len(rungs), examples))
         if len(found) == len(targets):
             break
-        rung = Rung(level, max(2, round(size / passed.sum())), step)
         rungs.append(Rung(level, max(2, round(1 / passed.mean())), step))
+        rung = Rung(
+            level, max(2, round(size / passed.sum())), step
+        )  # the pilot itself is brought back to size
         normals, values, accepted = _offspring(scores, rng, normals[passed], values[passed], rung, moves=2)
         step = min(1.0, step * math.exp(2 * (accepted - _ACCEPTED) - 0.1))
     return Ladder(tuple(rungs[: max((depth for depth, _ in found.values()), default=0)]), found)

@@ -76,7 +76,8 @@ class Tails:
         ladder = self._pilot(self._unsettled(targets))
         within = list(ladder.found)
         if within and scores.source.rows >= FEWEST_ROWS:
-            examples = np.concatenate(list(dict(ladder.found.values()).values()))
+            by_depth = dict(ladder.found.values())  # targets on one rung share their examples
+            examples = np.concatenate(list(by_depth.values()))
             tilt = Tilt(scores, rng, examples[:: math.ceil(len(examples) / _COMPONENTS)])
             methods.append(_Method(tilt, scores, WIDEST_WEIGHTED, within))
             self._pursue(methods[-1], _TRIAL)
@@ -103,19 +104,15 @@ class Tails:
         """Enlarge a sample while some target is worth it, up to this share of the budget."""
         if not (targets := self._unsettled(method.targets)):
             return
-        limit = min(share * self._budget, (before := method.spent) + self._left)
+        before = method.spent
+        limit = min(share * self._budget, before + self._left)
         sample = method.sample or method.enlarged(self._first // (4 if last else 1))
         while True:
             estimates, room = method.estimates(targets), sample.size * limit / method.spent
-            wanted = [sample.size / WIDEST**2] * (last and len(estimates) < len(targets))
-            for estimate in estimates.values():
-                size = estimate.size_for(self._error)
-                if last:
-                    hopeful = estimate.size_for(2 * WIDEST) <= room
-                else:
-                    cheap = size <= _by_splitting(estimate.value, self._error)
-                    hopeful = cheap and estimate.size_for(WIDEST_WEIGHTED) <= room
-                wanted += [size] * (hopeful and estimate.error > self._error)
+            short = (e for e in estimates.values() if e.error > self._error and self._hopeful(e, room, last))
+            wanted = [estimate.size_for(self._error) for estimate in short]
+            if last and len(estimates) < len(targets):  # some target has yet to be reached at all
+                wanted.append(sample.size / WIDEST**2)
             size = int(min(1.1 * max(wanted, default=0), 4 * sample.size, room))
             if size < 1.05 * sample.size:
                 break
@@ -125,11 +122,17 @@ class Tails:
             self._believed.pop((target, sample.method), None)
         self._believed |= {(t, sample.method): e for t, e in estimates.items() if e.error <= method.widest}
 
+    def _hopeful(self, estimate: Estimate, room: float, last: bool) -> bool:
+        """Whether a sample of `room` families could be believed, and no later method would be cheaper."""
+        if last:
+            return estimate.size_for(2 * WIDEST) <= room
+        cheap = estimate.size_for(self._error) <= _by_splitting(estimate.value, self._error)
+        return cheap and estimate.size_for(WIDEST_WEIGHTED) <= room
+
 
 def _plain(scores: Scores, rng: np.random.Generator, size: int) -> Sample:
-    return Sample(
-        "plain", size, scores(rng.standard_normal((size, scores.width))), np.ones(size), np.arange(size)
-    )
+    log_lr = scores(rng.standard_normal((size, scores.width)))
+    return Sample("plain", size, log_lr, np.ones(size), np.arange(size))
 
 
 def _reweighted(signal: Scores, rng: np.random.Generator, size: int) -> Sample:

@@ -32,9 +32,8 @@ class Tilt:
     def _parts(self, normals: Array) -> tuple[Array, Array]:
         """Views of the deviates of the unknowns, and of those of the rows, column by column."""
         source = self._scores.source
-        return normals[:, : source.leading], normals[:, source.leading :].reshape(
-            len(normals), -1, source.rows
-        )
+        leading, rows = normals[:, : source.leading], normals[:, source.leading :]
+        return leading, rows.reshape(len(normals), -1, source.rows)
 
     def _summaries(self, normals: Array) -> tuple[Array, Array, Array]:
         leading, rows = self._parts(normals)

@@ -39,9 +39,8 @@ class Hypothesis:
                 [plain_value(part, {**self.inputs, **drawn}) for part in parts(entry)] for entry in matrix
             ]
             array = np.stack(np.broadcast_arrays(*(a + 1j * b if np.ndim(b) else a for a, b in cells)), -1)
-            columns[symbol.name] = array.reshape(
-                *array.shape[:-1], *matrix.shape[: 2 - (symbol.shape[1] == 1)]
-            )
+            shape = matrix.shape[:1] if symbol.shape[1] == 1 else matrix.shape  # a vector has one axis
+            columns[symbol.name] = array.reshape(*array.shape[:-1], *shape)
         return columns
 
 

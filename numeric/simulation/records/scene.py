@@ -77,9 +77,8 @@ class Scene:
     def source(self, label: str, as_modelled: bool = False) -> Source:
         model, points = self._models[label].derivation, getattr(self._models[label], "points", None)
         values = {**model.spec.values, **self._sizes[label], **({} if as_modelled else self.truth[label])}
-        return Source(
-            written_out(model, with_arrays(values, model.spec.domains), self.covariates), self.rows, points
-        )
+        hypothesis = written_out(model, with_arrays(values, model.spec.domains), self.covariates)
+        return Source(hypothesis, self.rows, points)
 
 
 def _covariates(spec: Spec, given: Any) -> tuple[Values, dict[str, Array]]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import itertools
-import sys
 from typing import Any
 
 import birdsall
@@ -20,7 +19,7 @@ from birdsall.cli.frame.options import (
     number,
     probability,
 )
-from birdsall.cli.frame.output import print_json
+from birdsall.cli.frame.output import print_json, warn
 from birdsall.cli.frame.simulation import add_simulation, simulation_options
 from birdsall.display import roc_text, table
 
@@ -72,7 +71,6 @@ def add_parser(subparsers: Subparsers) -> None:
     pair = parser.add_argument_group("covariates, which are the same in every record")
     pair.add_argument("--covariates", dest="scene", metavar="DATA", help="a data file that holds them")
     add_reading(pair)
-    parser.set_defaults(by=None, no_hash=True)
     add_simulation(parser)
 
 
@@ -98,40 +96,45 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _exact(args: argparse.Namespace) -> tuple[list[Row], dict[str, Any]]:
-    import numpy as np
+    kind, given = _case(args)
+    *_, strength = given
+    rows, curves = [], {}
+    for *sizes, value, point in itertools.product(*(given[name] or [None] for name in given), _points(args)):
+        if value is None:
+            value = getattr(kind, f"required_{strength}")(point["pfa"], point["pd"], *sizes)
+        case, row = kind(*sizes, value), dict(zip(given, (*sizes, value), strict=True))
+        rows.append(row | _exact_point(case, point, rated=bool(given[strength])))
+        label = ", ".join(f"{name} = {item:g}" for name, item in row.items())
+        if args.plot and label not in curves:
+            curves[label] = _curve(case, min(1e-3 if args.scale == "normal" else 1e-6, *args.pfa or [1]))
+    return rows, curves
 
+
+def _case(args: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
+    """The case's class, and the values given for its fields. The last is the strength, which may be None."""
     from birdsall import signals
 
     if args.model not in signals.CASES:
         raise UsageError(
             f"{args.model!r} is not one of the cases ({_CASES}); a model needs a NOISE model too"
         )
-    kind: Any = signals.CASES[args.model]
-    given = {
-        "n": args.n,
-        "m": args.m,
-        "snr": args.snr,
-        "d": args.d or args.db and [signals.from_db(db) for db in args.db],
-    }
-    *counts, strength = names = [field.name for field in dataclasses.fields(kind)]
-    needed = counts if args.pd else names
+    kind = signals.CASES[args.model]
+    d = [signals.from_db(db) for db in args.db] if args.db else args.d
+    given = {"n": args.n, "m": args.m, "snr": args.snr, "d": d}
+    names = [field.name for field in dataclasses.fields(kind)]
+    needed = names[:-1] if args.pd else names
     if any(given[name] is None for name in needed) or any(given[name] for name in given.keys() - names):
         raise UsageError(f"{args.model} takes {' and '.join(f'--{name}' for name in names)}")
     if args.pd and not args.pfa:
         raise UsageError("--pd needs --pfa")
-    rows, curves = [], {}
-    for values in itertools.product(*(given[name] for name in counts)):
-        required = getattr(kind, f"required_{strength}")
-        for value, point in itertools.product(given[strength] or [None], _points(args)):
-            value = required(point["pfa"], point["pd"], *values) if value is None else value
-            case, row = kind(*values, value), dict(zip(names, (*values, value), strict=True))
-            label = ", ".join(f"{name} = {item:g}" for name, item in row.items())
-            rows.append(row | _exact_point(case, point, rated=bool(given[strength])))
-            if args.plot and label not in curves:
-                least = min(1e-3 if args.scale == "normal" else 1e-6, *args.pfa or [1])
-                pfa = np.union1d(np.geomspace(least, 0.5, 120), 1 - np.geomspace(1e-3, 0.5, 60))
-                curves[label] = (pfa, case.pd(pfa))
-    return rows, curves
+    return kind, {name: given[name] for name in names}
+
+
+def _curve(case: Any, least: float) -> tuple[Any, Any]:
+    import numpy as np
+
+    pfa = np.union1d(np.geomspace(least, 0.5, 120), 1 - np.geomspace(1e-3, 0.5, 60))
+    return pfa, case.pd(pfa)
 
 
 def _points(args: argparse.Namespace) -> list[Row]:
@@ -159,9 +162,7 @@ def _simulated(args: argparse.Namespace) -> tuple[list[Row], dict[str, Any]]:
         roc = detector.roc(n, pfa=args.pfa, thresholds=args.threshold, **settings)
         if roc.refused:
             rates = ", ".join(f"{pfa:g}" for pfa in roc.refused)
-            print(
-                f"birdsall: warning: at n = {roc.n} the sample cannot support Pfa = {rates}", file=sys.stderr
-            )
+            warn(f"at n = {roc.n} the sample cannot support Pfa = {rates}")
         for fields in map(dataclasses.asdict, roc):
             rows.append({"n": roc.n, **fields.pop("threshold"), **fields, "confidence": roc.confidence})
         curves[f"n = {roc.n}"] = roc
