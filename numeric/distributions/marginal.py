@@ -173,12 +173,12 @@ class Marginal:
             def reached(values: Array) -> Array:
                 below, above = self._shares(tables, values.ravel()).reshape(2, *values.shape)
                 from_below, from_above = below >= chances * (1 - slack), above <= (1 - chances) * (1 + slack)
-                return np.where(chances <= 0.5, from_below, from_above)
+                return np.asarray(np.where(chances <= 0.5, from_below, from_above))
 
             return least_where(reached, *self.range, chances.size)
 
         found = np.concatenate([some(block) for block in np.array_split(chances, 1 + chances.size // _BLOCK)])
-        return np.asarray(np.where(chances == 1, self.range[1], found) + 0.0)
+        return np.where(chances == 1, self.range[1], found + 0.0)
 
     def log_density(self, values: Array) -> Array:
         """Of the curves; or, if there are none, ln of the mass at each value."""

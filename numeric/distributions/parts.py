@@ -12,7 +12,7 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from birdsall.derive.algebra.separate import separate
+from birdsall.derive.algebra.separate import as_line
 from birdsall.derive.algebra.signs import is_positive, larger, smaller
 from birdsall.derive.errors import AccuracyError, ModelError
 from birdsall.derive.integrals.integrate import Integrated, log_integral
@@ -62,11 +62,10 @@ def _pinned(part: Part, term: sp.Expr, given: Domains, keep: sp.Symbol | None) -
     domains = {**given, **part.limits}
     if isinstance(term, sp.log) and isinstance(term.args[0], sp.DiracDelta):
         for variable in sorted(part.limits, key=lambda symbol: symbol != keep)[::-1]:
-            line = separate(term.args[0].args[0], [variable], domains)
-            if set(line) - {1} == {variable}:
-                root = -line.get(sp.S.One, sp.S.Zero) / line[variable]
+            if line := as_line(term.args[0].args[0], variable, domains):
+                slope, root = line[0], -line[1] / line[0]
                 inside = replace(part.limits[variable], has_low=True, has_high=True).contains(root)
-                log = part.log - term - sp.log(sp.Abs(line[variable]))
+                log = part.log - term - sp.log(sp.Abs(slope))
                 log = at(Piece(sp.S.One, log), variable, root, domains).log + sp.log(Indicator(inside))
                 rule = {variable: root}
                 limits = {s: domain.xreplace(rule) for s, domain in part.limits.items() if s != variable}

@@ -139,7 +139,7 @@ class Curve(Table):
             t = np.arcsinh(doubles(u - sides.starts[which[panel]]) / sides.widths[which[panel]])
         places = np.clip(2 * (t - lows[panel]) / (highs - lows)[panel] - 1, -1, 1)
         masses = self._integrals.sum(axis=0)
-        within = chebyshev.chebval(places, self._integrals.take(panel, axis=1), tensor=False)
+        within = _series_at(self._integrals, panel, places)
         within = np.where(places == -1, 0.0, np.where(places == 1, masses[panel], within))
         before, after = around(masses)
         return (before[panel] + within) / before[-1], (after[panel + 1] + (masses[panel] - within)) / before[
@@ -163,6 +163,14 @@ class Curve(Table):
             u = self._sides.positions(which[panel], t).T
             (values,) = records.inner(np.arange(records.size), u).computed([records.level.value])
         return doubles(values).reshape(u.shape).T
+
+
+def _series_at(series: Array, panels: Array, places: Array) -> Array:
+    """Clenshaw's sum of each place's own series. `chebval` would need a copy of all the terms for each place."""
+    twice, last, before = 2 * places, np.zeros(places.shape), np.zeros(places.shape)
+    for terms in series[:0:-1]:
+        last, before = terms.take(panels) + twice * last - before, last
+    return np.asarray(series[0].take(panels) + places * last - before)
 
 
 class Steps(Table):

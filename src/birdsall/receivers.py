@@ -150,8 +150,7 @@ class Adaptive(_Receiver):
                     f"the {label} model's unknowns are discrete, so in general an increment moves the"
                     " probability of every value, and Fig. 3 has none to choose; use another receiver"
                 )
-            after = {s.after: spec.hyper[s.before] for s in formulas.update if s.before in spec.hyper}
-            given = {**spec.constants, **after}
+            given = {**spec.constants, **spec.hyper_after(formulas.after)}
             self._samplers[label] = Sampler(formulas.log_posterior, formulas.support, given, normalised=True)
         self._sums = dict.fromkeys(self._samplers, arb(0))
         self.reference: dict[str, dict[str, Any]] = {}

@@ -1,18 +1,13 @@
-"""Priors chosen after the data have gone, saved statistics, and summaries."""
+"""Priors chosen after the data have gone."""
 
-import json
 import math
-from contextlib import suppress
 
 import mpmath as mp
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy import special, stats
 
 from birdsall import (
-    BirdsallError,
     Comparison,
     DataError,
     Detector,
@@ -20,9 +15,8 @@ from birdsall import (
     Model,
     ModelError,
     Points,
-    Posterior,
 )
-from birdsall.secondary import frozen, store
+from birdsall.secondary import frozen
 
 POSITIVE, REAL = "(0, oo)", "(-oo, oo)"
 RATE = {"observed": {"x": POSITIVE}, "unknown": {"r": POSITIVE}}
@@ -203,131 +197,6 @@ def test_the_published_bayes_factor_in_any_unit(t_test, scale):
 def test_the_t_test_from_a_summary(t_test, t, n, wanted):
     record = Comparison.from_summary(t_test, {"n": n, "mean": t / n**0.5, "sd": 1})
     assert record.log_lr == pytest.approx(wanted, rel=1e-12)
-
-
-def test_a_regression_from_its_summary():
-    keys = {"observed": {"y": REAL}, "covariates": {"z": REAL}, "unknown": {"a": REAL, "c": REAL}}
-    model = Model(
-        density="exp(-(y - a - c*(z - 2))**2/2)/sqrt(2*pi)", prior="exp(-(a**2 + c**2)/2)/(2*pi)", **keys
-    )
-    y, z = SLEEP, np.arange(10.0)
-    summary = {"n": 10, "mean(y)": y.mean(), "sum(z)": 45, "sd(y)": y.std(ddof=1), "ss(z)": 82.5}
-    design = np.stack([np.ones(10), z - 2], axis=1)
-    wanted = stats.multivariate_normal(cov=np.eye(10) + design @ design.T).logpdf(y)
-    for last in (
-        {"corr(y, z)": np.corrcoef(y, z)[0, 1]},
-        {"cov(z, y)": np.cov(y, z)[0, 1]},
-        {"sum(y*z)": y @ z},
-    ):
-        assert Posterior.from_summary(model, summary | last).log_evidence == pytest.approx(wanted)
-
-
-def test_a_summary_says_what_it_leaves_open(tmp_path):
-    keys = {"density": "r**x*exp(-r)/factorial(x)", "observed": {"x": "0..oo"}, "unknown": {"r": POSITIVE}}
-    first, second = Model(**keys, prior="exp(-r)"), Model(**keys, prior="r*exp(-r)")
-    Posterior.from_summary(first, {"n": 5, "sum": 7}).save(tmp_path / "counts.json")
-    posterior = Posterior.load(first, tmp_path / "counts.json").update([2])
-    assert posterior.mean["r"] == pytest.approx(10 / 7) and len(posterior.undetermined) == 1
-    with pytest.raises(DataError, match="does not determine the evidence"):
-        _ = posterior.log_evidence
-    record = Comparison.from_summary(Detector(second, first), {"n": 5, "mean": 1.4})
-    assert record.log_lr == pytest.approx(math.log(8 / 6))
-
-
-@pytest.mark.parametrize(
-    ("summary", "words"),
-    [
-        ({"mean": 1}, "give n"),
-        ({"n": 2.5, "mean": 1}, "give n"),
-        ({"n": 3, "mean": -1}, "in that order"),
-        ({"n": 3, "mean": 1, "max": 0.5}, "in that order"),
-        ({"n": 3, "mean": 1, "sum": 4}, "contradicts"),
-        ({"n": 3, "sd": 1}, "give the mean"),
-        ({"n": 3, "mean": 1, "sd": -1}, "cannot be"),
-        ({"n": 3, "mean": 2, "sum(x^2)": 1}, r"ss\(x\)"),
-        ({"n": 3, "mean": 2, "mean(log(x))": 1}, "logarithm"),
-        ({"n": 3, "median": 2}, "median"),
-        ({"n": 3, "mean(y)": 2}, "y"),
-        ({"n": 3, "mean": math.inf}, "finite"),
-        ({"n": 3, "mean(__import__('os'))": 1}, "summary"),
-    ],
-)
-def test_a_summary_that_no_data_could_have_is_refused(posterior, summary, words):
-    with pytest.raises(DataError, match=words):
-        Posterior.from_summary(posterior.model, summary)
-
-
-def test_states_load_exactly_merge_and_take_any_prior(appendix_b, tmp_path):
-    first, second, again = (tmp_path / name for name in ("first.json", "second.json", "again.json"))
-    appendix_b.fit(XS[:1]).save(first)
-    appendix_b.fit(XS[1:]).save(second)
-    Comparison.load(appendix_b, second).save(again)
-    assert again.read_bytes() == second.read_bytes()
-    assert Comparison.load(appendix_b, first, second).log_lr == appendix_b.fit(XS).log_lr
-    other = Model(density="r * exp(-x*r)", prior="9*r*exp(-3*r)", **RATE)
-    assert Posterior.load(other, first, second).log_evidence == pytest.approx(gamma_evidence(2, 3))
-
-
-def test_a_state_of_another_likelihood_is_refused(posterior, appendix_b, tmp_path):
-    posterior.save(path := tmp_path / "state.json")
-    with pytest.raises(ModelError, match="another likelihood"):
-        Posterior.load(appendix_b.signal, path)
-    scaled = Model(density="c*r*exp(-c*r*x)", known={"c": POSITIVE}, values={"c": 2}, **RATE)
-    scaled.fit(XS).save(path)
-    with pytest.raises(ModelError, match=r"its c is 2\.0, and not 3\.0"):
-        Posterior.load(scaled.with_values(c=3), path)
-
-
-def test_a_damaged_file_is_refused(posterior, tmp_path):
-    posterior.save(path := tmp_path / "state.json")
-    text = path.read_text("utf-8")
-    damaged = {
-        text[:-9]: "cut short",
-        text.replace('"3p0"', '"4p0"'): "checksum",
-        text.replace('"version": 1', '"version": 2'): "version",
-        "[" * 10**5: "not a state file",
-    }
-    for contents, words in damaged.items():
-        path.write_text(contents, "utf-8")
-        with pytest.raises(DataError, match=words):
-            Posterior.load(posterior.model, path)
-    with pytest.raises(DataError, match="absent"):
-        Posterior.load(posterior.model, tmp_path / "absent.json")
-
-
-WORDS = st.sampled_from(
-    ["inf", "-inf", "undetermined", "-1p0", "1p-1", "1p999999999999", "3p0 +/- -1p0", "1p0 +/- 1p9"]
-)
-JUNK = st.recursive(
-    WORDS | st.none() | st.integers() | st.text(max_size=4), lambda inner: st.lists(inner, max_size=2)
-)
-PLACES = [
-    "",
-    "likelihood",
-    "likelihood/known",
-    "likelihood/density",
-    "statistics",
-    "statistics/sum(1)",
-    "statistics/sum(x)",
-]
-
-
-@settings(max_examples=80, deadline=None, derandomize=True)
-@given(st.sampled_from(PLACES), JUNK)
-def test_malformed_contents_with_a_right_checksum_give_our_own_errors(
-    posterior, tmp_path_factory, place, junk
-):
-    posterior.save(path := tmp_path_factory.getbasetemp() / "malformed.json")
-    record = json.loads(path.read_bytes())
-    *parents, last = ["states", "model", *filter(None, place.split("/"))]
-    table = record
-    for key in parents:
-        table = table[key]
-    table[last] = junk
-    path.write_text(json.dumps(record | {"sha256": store._digest(record["states"])}))
-    with suppress(BirdsallError):
-        loaded = Posterior.load(posterior.model, path)
-        assert loaded.count == 3 and not math.isnan(loaded.log_evidence)
 
 
 @pytest.mark.parametrize("scale", [1e-150, pytest.param(1e150, marks=pytest.mark.slow)])

@@ -9,12 +9,12 @@ from itertools import combinations
 import sympy as sp
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
+from birdsall.derive.algebra.invert import solutions
 from birdsall.derive.nodes import Indicator, LogSumExp, Statistic
 from birdsall.numeric.quadrature.plans.charts import polynomial
 
 Terms = dict[sp.Expr, sp.Expr]
 
-_INVERSES = {sp.log: sp.exp, sp.exp: sp.log, sp.atan: sp.tan, sp.tanh: sp.atanh, sp.sinh: sp.asinh}
 STEPPED = (sp.floor, sp.ceiling, sp.Mod, TrigonometricFunction)
 
 
@@ -93,18 +93,20 @@ def _zeros(expr: sp.Expr, variable: sp.Symbol) -> list[sp.Expr] | None:
     if not expr.has(variable) or isinstance(expr, (sp.exp, sp.besseli, sp.besselk, sp.gamma)):
         return []
     if expr.is_Mul or expr.is_Pow:  # a pole is a feature of the power that makes it
-        parts = [_zeros(part, variable) for part in (expr.args if expr.is_Mul else [expr.base])]
-        return None if None in parts else [root for part in parts for root in part or ()]
+        return _all_of([_zeros(part, variable) for part in (expr.args if expr.is_Mul else [expr.base])])
     if expr.count(variable) == 1:
-        return _undone(expr, sp.S.Zero, variable)
+        return solutions(expr, sp.S.Zero, variable)
     stand_in = sp.Dummy(real=True)
     inner = [node for node in expr.atoms(sp.log, sp.exp, sp.Abs) if node.count(variable) == 1]
     for atom in (variable, *sorted(inner, key=sp.default_sort_key)):
         simpler = expr.xreplace({atom: stand_in}).as_numer_denom()[0]
         if not simpler.has(variable) and (found := polynomial(simpler, stand_in, 2)) is not None:
-            parts = [_undone(atom, root, variable) for root in _roots(found)]
-            return None if None in parts else [root for part in parts for root in part or ()]
+            return _all_of([solutions(atom, root, variable) for root in _roots(found)])
     return None
+
+
+def _all_of(parts: list[list[sp.Expr] | None]) -> list[sp.Expr] | None:
+    return None if None in parts else [root for part in parts for root in part or ()]
 
 
 def _roots(coefficients: list[sp.Expr]) -> list[sp.Expr]:
@@ -112,40 +114,6 @@ def _roots(coefficients: list[sp.Expr]) -> list[sp.Expr]:
         return [-coefficients[1] / coefficients[0]] if len(coefficients) == 2 else []
     a, b, c = coefficients
     return [(-b + sign * sp.sqrt(b**2 - 4 * a * c)) / (2 * a) for sign in (-1, 1)]
-
-
-def _undone(expr: sp.Expr, value: sp.Expr, variable: sp.Symbol) -> list[sp.Expr] | None:
-    """The solutions of expr = value, where the variable occurs once."""
-    if expr == variable:
-        return [value]
-    if value.has(sp.I, sp.zoo, sp.nan):
-        return []
-    inner = next(part for part in expr.args if part.has(variable))
-    others = [part for part in expr.args if part is not inner]
-    numbers = sp.Tuple(value, *others).atoms(sp.Rational)
-    if not (expr.is_Add or expr.is_Mul) and value != 0 and any(max(abs(n.p), n.q) > 1000 for n in numbers):
-        value = sp.UnevaluatedExpr(value)  # SymPy would take exp(c*log(b)) and b**c exactly, for ever
-    if expr.is_Add or expr.is_Mul:
-        values = [value - sp.Add(*others) if expr.is_Add else value / sp.Mul(*others)]
-    elif expr.is_Pow and inner is expr.exp:
-        values = [sp.log(value) / sp.log(expr.base)]
-    elif expr.is_Pow and expr.exp.is_Integer:
-        root = sp.sign(value) * abs(value) ** (1 / expr.exp) if expr.exp.is_odd else value ** (1 / expr.exp)
-        values = [1 / value] if expr.exp == -1 else [root, -root][: 1 if expr.exp.is_odd else 2]
-    elif expr.is_Pow:
-        values = [value ** (1 / expr.exp) if value != 0 else value]
-    elif isinstance(expr, sp.Abs):
-        values = [value, -value]
-    elif expr.func in _INVERSES:
-        values = [_INVERSES[expr.func](value)]
-    else:
-        return None
-    parts = [
-        _undone(inner, item, variable)
-        for item in dict.fromkeys(values)
-        if not item.is_negative or not inner.is_nonnegative
-    ]
-    return None if None in parts else [root for part in parts for root in part or ()]
 
 
 def _likely_peaks(terms: Terms, variable: sp.Symbol) -> list[sp.Expr]:
