@@ -8,11 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from birdsall.derive.errors import BirdsallError
-from birdsall.plots.figure import GUIDE, colour_of, finish, labelled, new_figure, refusing
+from birdsall.plots.figure import GUIDE, dots, finish, labelled, new_figure, refusing, styled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+
+def _ticks() -> dict[float, str]:
+    """Probabilities to mark on a normal-deviate axis, with their labels. The more important come first."""
+    ticks = {0.5: "0.5"}
+    for k in (1, 2, 3, 4, 6, 8, 10, 12, 15, 20, 30, 50, 100, 150, 200, 300):
+        small = 10.0**-k
+        ticks[small] = f"{small:g}" if k < 4 else f"$10^{{-{k}}}$"
+        if k <= 6:
+            ticks[1 - small] = f"{1 - small:g}" if k < 5 else f"$1-10^{{-{k}}}$"
+    return ticks | {0.3: "0.3", 0.7: "0.7"}
+
+
+_TICKS = _ticks()
 
 
 def roc(curves: Any, scale: Literal["linear", "log", "normal"] = "linear") -> Figure:
@@ -25,26 +39,24 @@ def roc(curves: Any, scale: Literal["linear", "log", "normal"] = "linear") -> Fi
     if scale not in ("linear", "log", "normal"):
         raise BirdsallError(f"the scale must be linear, log or normal, not {scale!r}")
     figure = new_figure(6.8, 5.2)
-    axes, curves = figure.subplots(), labelled(curves)
-    for index, (label, curve) in enumerate(curves.items()):
+    axes = figure.subplots()
+    for curve, style in styled(labelled(curves)):
         points = _points(curve)
         shown = {"linear": points[0] >= 0, "log": points[0] > 0, "normal": (points[:2] % 1 > 0).all(axis=0)}
         points = points[:, shown[scale]]
         pfa, pd, *interval = points[:, np.lexsort(points[1::-1])]
-        colour = colour_of(index, len(curves))
-        axes.plot(pfa, pd, color=colour, label=label, marker="o" if len(pfa) <= 30 else None, markersize=3)
+        axes.plot(pfa, pd, **style, **dots(len(pfa)))
         if interval:
-            axes.hlines(pd, interval[0], interval[1], colors=[colour], alpha=0.5)
+            axes.hlines(pd, interval[0], interval[1], colors=[style["color"]], alpha=0.5)
     if scale == "normal":
         _normal_deviate_axes(axes)
+    elif scale == "log":
+        axes.set(xscale="log", ylim=(0, 1.01))
+        axes.set_xlim(right=min(1, axes.get_xlim()[1]))
     else:
-        axes.set(xscale=scale, ylim=(0, 1.01))
-        axes.set_xlim(
-            0 if scale == "linear" else None, 1 if scale == "linear" else min(1, axes.get_xlim()[1])
-        )
-    chance = np.union1d(
-        np.geomspace(max(axes.get_xlim()[0], 1e-300), axes.get_xlim()[1], 400), axes.get_xlim()
-    )
+        axes.set(xlim=(0, 1), ylim=(0, 1.01))
+    left, right = axes.get_xlim()
+    chance = np.union1d(np.geomspace(max(left, 1e-300), right, 400), [left, right])
     axes.plot(chance, chance, linestyle=":", label="chance", scalex=False, scaley=False, **GUIDE)
     finish(axes, "probability of false alarm", "probability of detection")
     return figure
@@ -67,12 +79,6 @@ def _normal_deviate_axes(axes: Axes) -> None:
     def deviate(p: Any) -> Any:
         return ndtri(np.clip(p, 1e-300, 1 - 1e-16))
 
-    powers = [1, 2, 3, 4, 6, 8, 10, 12, 15, 20, 30, 50, 100, 150, 200, 300]
-    marks = {0.5: "0.5"}
-    for k in powers:
-        marks[10.0**-k] = f"{10.0**-k:g}" if k < 4 else f"$10^{{-{k}}}$"
-        marks |= {1 - 10.0**-k: f"{1 - 10.0**-k:g}" if k < 5 else f"$1-10^{{-{k}}}$"} if k <= 6 else {}
-    marks |= {0.3: "0.3", 0.7: "0.7"}
     axes.set_xscale("function", functions=(deviate, ndtr))
     axes.set_yscale("function", functions=(deviate, ndtr))
     for axis, limit, extent in (
@@ -81,10 +87,9 @@ def _normal_deviate_axes(axes: Axes) -> None:
     ):
         low, high = min(deviate(extent[0]), -1.3) - 0.1, min(max(deviate(extent[1]), 1.3), 4.8) + 0.1
         ticks: list[float] = []
-        for mark in marks:  # the more important first, and then those that there is room for
-            if low < deviate(mark) < high and all(
-                abs(deviate(mark) - deviate(t)) > (high - low) / 11 for t in ticks
-            ):
-                ticks.append(mark)
-        axis.set_ticks(ticks, [marks[tick] for tick in ticks])
+        for tick in _TICKS:
+            has_room = all(abs(deviate(tick) - deviate(other)) > (high - low) / 11 for other in ticks)
+            if has_room and low < deviate(tick) < high:
+                ticks.append(tick)
+        axis.set_ticks(ticks, [_TICKS[tick] for tick in ticks])
         limit(ndtr(low), ndtr(high))

@@ -67,19 +67,30 @@ def refusing(expected: str) -> Iterator[None]:
 
 def literal(words: object) -> str:
     """A user's text, which Matplotlib must neither typeset as mathematics nor hide for its leading _."""
-    return str(words).replace("$", r"\$").replace("_", " _", int(str(words).startswith("_")))
+    text = str(words).replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
 
 
 def labelled(given: Any) -> dict[str, Any]:
-    return (
-        {literal(key): value for key, value in given.items()} if isinstance(given, Mapping) else {"": given}
-    )
+    """One curve, or a mapping from labels to curves, as the latter."""
+    if isinstance(given, Mapping):
+        return {literal(key): value for key, value in given.items()}
+    return {"": given}
 
 
-def colour_of(index: int, count: int) -> Any:
+def styled(curves: Mapping[str, Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Each curve with its label and a colour of its own. Matplotlib's usual colours repeat after ten."""
     from matplotlib import colormaps
 
-    return f"C{index}" if count <= 10 else colormaps["turbo"](0.05 + 0.9 * index / (count - 1))
+    count = len(curves)
+    for index, (label, curve) in enumerate(curves.items()):
+        colour = f"C{index}" if count <= 10 else colormaps["turbo"](0.05 + 0.9 * index / (count - 1))
+        yield curve, {"label": label, "color": colour}
+
+
+def dots(count: int) -> dict[str, Any]:
+    """Markers for a curve of so few points that its line is only a guide."""
+    return {"marker": "o", "markersize": 3} if count <= 30 else {}
 
 
 def finish(axes: Axes, across: str, up: str, legend: bool = True) -> None:

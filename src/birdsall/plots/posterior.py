@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import birdsall
 from birdsall.derive.errors import BirdsallError, ModelError
-from birdsall.plots.figure import MOST_IN_LEGEND, colour_of, finish, labelled, literal, new_figure
+from birdsall.plots.figure import MOST_IN_LEGEND, finish, labelled, literal, new_figure, styled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,10 +43,7 @@ def prior_and_posterior(posterior: Posterior | Mapping[str, Posterior]) -> Figur
     first = next(iter(fits.values()), None)
     if first is None or not 0 < len(unknown := first.model.spec.unknown) <= MOST_PANELS:
         raise ModelError(f"this picture needs a posterior with 1 to {MOST_PANELS} unknowns")
-    curves = [
-        (fit, {"label": label, "color": colour_of(i, len(fits))})
-        for i, (label, fit) in enumerate(fits.items())
-    ]
+    curves = list(styled(fits))
     if first.model.spec.prior_key != "improper_prior":
         curves.insert(0, (first.prior, {"label": "prior", **_PRIOR}))
     across = min(len(unknown), 2 if len(unknown) == 4 else 3)
@@ -135,9 +132,5 @@ def _entries(axes: Axes, name: str, curves: list[Curve]) -> None:
         )
     if mean.size <= 16:
         axes.set_xticks(range(mean.size), [",".join(map(str, entry)) for entry in np.ndindex(mean.shape)])
-    finish(
-        axes,
-        f"entry of {literal(name)}",
-        f"{'|mean|' if np.iscomplexobj(mean) else 'mean'} ± sd",
-        legend=False,
-    )
+    up = "|mean| ± sd" if np.iscomplexobj(mean) else "mean ± sd"
+    finish(axes, f"entry of {literal(name)}", up, legend=False)

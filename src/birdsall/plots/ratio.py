@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from birdsall.plots.figure import GUIDE, colour_of, finish, labelled, literal, new_figure, refusing
+from birdsall.plots.figure import GUIDE, dots, finish, labelled, literal, new_figure, refusing, styled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,42 +34,27 @@ def running(log_lr: ArrayLike | Mapping[str, Any], thresholds: ArrayLike | Thres
 
     `log_lr` is one record's `Detector.running`, or a mapping from labels to those or to (counts, values).
     """
-    figure, records = new_figure(), labelled(log_lr)
+    figure = new_figure()
     axes = figure.subplots()
     axes.axhline(0, **GUIDE)
-    for index, (label, record) in enumerate(records.items()):
+    for record, style in styled(labelled(log_lr)):
         with refusing("give one record's running ln l, or a mapping from labels to records"):
             record = np.asarray(record, float)
             if record.ndim != 1 and not (isinstance(log_lr, Mapping) and record.shape[:-1] == (2,)):
                 raise ValueError
         counts, values = thinned(*(record if record.ndim == 2 else (np.arange(1, len(record) + 1), record)))
-        colour = colour_of(index, len(records))
-        axes.plot(
-            counts,
-            values,
-            color=colour,
-            label=label,
-            linewidth=1.2,
-            marker="o",
-            markersize=4,
-            markevery=[-1] if len(values) else None,
-        )
+        end = {"marker": "o", "markersize": 4, "markevery": [-1]} if len(values) else {}
+        axes.plot(counts, values, linewidth=1.2, **style, **end)
         for place in np.flatnonzero(np.isinf(values))[:1]:  # a row that one hypothesis cannot produce
-            up = bool(values[place] > 0)
-            axes.plot(
-                counts[place], up, "v^"[up], color=colour, clip_on=False, transform=axes.get_xaxis_transform()
-            )
+            height, arrow = (1, "^") if values[place] > 0 else (0, "v")
+            upright = axes.get_xaxis_transform()
+            axes.plot(counts[place], height, arrow, color=style["color"], clip_on=False, transform=upright)
     with refusing("thresholds are numbers, or a Threshold"):
         levels = np.sort(np.array(getattr(thresholds, "log_beta", thresholds), float), axis=None)
     names = ["noise at or below", "signal at or above"] if len(levels) == 2 else ["threshold"] * len(levels)
     for name, level in reversed(list(zip(names, levels, strict=True))):
-        axes.axhline(
-            level,
-            color="black",
-            linewidth=1,
-            linestyle=":" if name[0] == "n" else "--",
-            label=f"{name} {level:.3g}",
-        )
+        dashes = ":" if name.startswith("noise") else "--"
+        axes.axhline(level, color="black", linewidth=1, linestyle=dashes, label=f"{name} {level:.3g}")
     axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     finish(axes, "observations", r"$\ln\,\ell$")
     return figure
@@ -84,16 +69,8 @@ def bayes_factor(
         curves = {label: np.asarray(c, float).reshape(across.shape) for label, c in labelled(log_lr).items()}
     figure = new_figure()
     axes, order = figure.subplots(), np.argsort(across)
-    for index, (label, curve) in enumerate(curves.items()):
-        marker = "o" if len(across) <= 30 else None
-        axes.plot(
-            across[order],
-            curve[order],
-            color=colour_of(index, len(curves)),
-            label=label,
-            marker=marker,
-            markersize=3,
-        )
+    for curve, style in styled(curves):
+        axes.plot(across[order], curve[order], **style, **dots(len(across)))
     if 0 < 30 * across.min() <= across.max():
         axes.set_xscale("log")
     if not up and (low := axes.get_ylim()[0]) < 0 < axes.get_ylim()[1]:

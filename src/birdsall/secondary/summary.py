@@ -34,6 +34,14 @@ _BITS = 512
 Vector = dict[sp.Expr, sp.Expr]  # a term, as rational multiples of products of functions of the columns
 
 
+@dataclass(frozen=True)
+class _Figure:
+    name: str  # as it was typed
+    kind: str  # "n", or one of KINDS
+    terms: tuple[sp.Expr, ...]  # what it is of
+    value: sp.Expr
+
+
 @dataclass
 class _Sums:
     """The known sums over the rows, in echelon form: {pivot: (term, its sum)}."""
@@ -91,19 +99,17 @@ def state_from(summary: Mapping[str, float], model: Model, *others: Model) -> St
     columns, names = dict(model._factorisation.rows), {symbol.name for symbol in spec.domains}
     columns |= {s: d for other in others for s, d in other.spec.covariates.items() if s.name not in names}
     figures = [_figure(name, value, model, columns) for name, value in summary.items()]
-    counts = [value for kind, _, value, _ in figures if kind == "n"]
+    counts = [figure.value for figure in figures if figure.kind == "n"]
     if len(counts) != 1 or not counts[0].is_Integer or counts[0] < 1:
         raise DataError("summary: give n, the number of rows, once and as a whole number above 0")
     sums = _Sums({symbol: sp.Rational(value) for symbol, value in spec.values.items()}, columns)
     sums.add(sp.S.One, counts[0], "n")
     extremes = {}
-    for kind, terms, value, name in sorted(
-        (f for f in figures if f[0] != "n"), key=lambda f: KINDS.index(f[0])
-    ):
-        if kind in ("max", "min"):
-            extremes[kind, terms[0]] = value
+    for figure in (figure for kind in KINDS for figure in figures if figure.kind == kind):
+        if figure.kind in ("max", "min"):
+            extremes[figure.kind, figure.terms[0]] = figure.value
         else:
-            sums.add(*_as_sum(kind, terms, value, name, sums), name)
+            sums.add(*_as_sum(figure, sums), figure.name)
     _require_attainable(sums, extremes, counts[0])
     values = (
         sums.of(s.term) if s.reduction == "sum" else extremes.get((s.reduction, s.term)) for s in statistics
@@ -116,17 +122,15 @@ def state_from(summary: Mapping[str, float], model: Model, *others: Model) -> St
     return state
 
 
-def _figure(
-    name: Any, value: Any, model: Model, columns: Domains
-) -> tuple[str, tuple[sp.Expr, ...], sp.Expr, str]:
+def _figure(name: Any, value: Any, model: Model, columns: Domains) -> _Figure:
     if isinstance(value, bool) or not isinstance(value, Real) or not -1e308 < cast(float, value) < 1e308:
         raise DataError(f"summary: {name} must be a finite number, not {repr(value)[:70]}")
     number = sp.Integer(value) if isinstance(value, int) else sp.Rational(float(value))
     by_name = {item.name: item for item in model.statistics}
     if name in ("n", "count") or (name in by_name and by_name[name].term == 1):
-        return "n", (), number, name
+        return _Figure(name, "n", (), number)
     if name in by_name:
-        return by_name[name].reduction, (by_name[name].term,), number, name
+        return _Figure(name, by_name[name].reduction, (by_name[name].term,), number)
     found = _FIGURE.fullmatch(name) if isinstance(name, str) else None
     if found is None or found[1] not in KINDS:
         raise DataError(f"summary: {str(name)[:70]!r} is not n, or one of {', '.join(KINDS)} as in mean(x)")
@@ -142,7 +146,7 @@ def _figure(
         raise DataError(str(error)) from None
     if len(terms) != (2 if kind in ("cov", "corr") else 1):
         raise DataError(f"summary: {name} has the wrong number of arguments")
-    return kind, terms, number, name
+    return _Figure(name, kind, terms, number)
 
 
 def _term(formula: str, symbols: Mapping[str, sp.Symbol], name: str) -> sp.Expr:
@@ -154,17 +158,20 @@ def _term(formula: str, symbols: Mapping[str, sp.Symbol], name: str) -> sp.Expr:
 
 
 def _arguments(inside: str) -> list[str]:
+    """Split at the commas that are outside all brackets."""
     depth, parts = 0, [""]
     for character in inside:
         depth += (character == "(") - (character == ")")
-        parts[-1:] = [parts[-1], ""] if character == "," and depth == 0 else [parts[-1] + character]
+        if character == "," and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += character
     return parts
 
 
-def _as_sum(
-    kind: str, terms: tuple[sp.Expr, ...], value: sp.Expr, name: str, sums: _Sums
-) -> tuple[sp.Expr, sp.Expr]:
+def _as_sum(figure: _Figure, sums: _Sums) -> tuple[sp.Expr, sp.Expr]:
     """A figure as the sum of one term over the rows."""
+    name, kind, terms, value = figure.name, figure.kind, figure.terms, figure.value
     first, second, count = terms[0], terms[-1], sums.of(sp.S.One)
     assert count is not None
     if kind in ("sum", "mean"):
@@ -208,12 +215,9 @@ def _require_attainable(sums: _Sums, extremes: Mapping[tuple[str, sp.Expr], sp.E
             raise DataError(f"summary: the mean of log({x}) cannot be above the logarithm of its mean")
         for y in sums.columns:
             both, one, other = sums.centred(x, y), sums.centred(x, x), sums.centred(y, y)
-            if (
-                both is not None
-                and one is not None
-                and other is not None
-                and both**2 > one * other * (1 + AGREEMENT)
-            ):
+            if both is None or one is None or other is None:
+                continue
+            if both**2 > one * other * (1 + AGREEMENT):
                 raise DataError(f"summary: the correlation of {x} and {y} would be beyond 1")
 
 
