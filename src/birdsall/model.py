@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import numbers
 import os
 import tomllib
@@ -219,7 +220,8 @@ def load(
         )
     path = _located(Path(source))
     try:
-        written = tomllib.loads(read_whole(path, LARGEST_FILE).decode("utf-8-sig"))
+        file = io.TextIOWrapper(io.BytesIO(read_whole(path, LARGEST_FILE)), "utf-8-sig")  # any line ends
+        written = tomllib.loads(file.read())
         keys = plain_keys({"name": path.name.removesuffix(".toml")} | written)
         return Model(time_limit=time_limit, **keys | {"values": {**keys.get("values", {}), **(values or {})}})
     except UnicodeDecodeError:

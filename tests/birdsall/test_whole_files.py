@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from birdsall import DataError
+from birdsall import DataError, load
 from birdsall.files.whole import read_whole, write_atomically
 
 
@@ -28,6 +28,13 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="kernel.c"):
         write_atomically(target, "newer")
     assert target.read_text() == "new" and set(tmp_path.iterdir()) == {target, link}
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_a_model_file_may_have_a_mark_and_any_line_ends(tmp_path, end):
+    lines = ['density = "Poisson(rate=r)"', "values = { a = 3, b = 2 }"]
+    (path := tmp_path / "model.toml").write_bytes(end.join(lines).encode("utf-8-sig"))
+    assert load(path).fit([]).mean["r"] == pytest.approx(1.5)
 
 
 def test_a_read_stops_at_its_limit(tmp_path):

@@ -44,7 +44,7 @@ def text_table(source: Source, request: Request) -> Table:
         head = _block(file, SMALL) + "".join(file.readline(LONGEST_LINE) for _ in range(20))
         head += _rest_of_quote(file, head)
     if "\0" in head:
-        raise DataError("it is not text, Parquet, a NumPy array or a spreadsheet")
+        raise DataError("it is not text (it holds a zero byte), Parquet, a NumPy array or a spreadsheet")
     ways = {way: _sample(head, way) for way in DELIMITERS if way == "\t" or way in head.replace("\t", " \t")}
     layouts = named_layouts(ways, request)
     layout = layouts[0] if layouts else unnamed_layout(ways, request)
