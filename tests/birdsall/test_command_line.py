@@ -270,6 +270,8 @@ def test_a_false_alarm_rate_gives_the_threshold(result):
             ["detect", SIGNAL, "log-normal-mean", LIFETIMES, "--sweep", "a=1,2", "--sweep", "signal.a=3"],
             "twice",
         ),
+        (["fit", A, MACHINES, "--column", "x=hours", "--column", "x=load"], "gives x twice"),
+        (["detect", SIGNAL, NOISE, LIFETIMES, "--true", "eta=1"], "--true is for the simulation"),
         (["check", "absent.json", "--density", "1"], "is checked as it stands"),
         (["detect", SIGNAL, NOISE, LIFETIMES, "--cost", "miss=2"], "needs --p-signal"),
         (["detect", SIGNAL, NOISE, LIFETIMES, "--sequential"], "--pfa and --miss"),

@@ -108,6 +108,7 @@ SAME = {
     "quoted line break": 'note,x\n"a,\n9",1.5\n5" bolt,20.25\nc,3\n',
     "bare column": "1.5\n20.25\n3",
     "one column, another name": "A title\n\nhours to failure\n1.5\n20.25\n3\n",
+    "a number in a bare column's title": "Report 2024\n1.5\n20.25\n3\n",
     "one column, decimal commas": "x\n1,5\n20,25\n3\n",
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "Parquet": parquet_of(id=["a", None, "c"], X=VALUES),
@@ -173,6 +174,8 @@ def test_options_settle_what_the_file_leaves_open(path):
     assert read(path, "id;x\n1;1.234\n", decimal=",")["x"] == [1234]
     assert read(path, "1,5\n2,25\n", decimal=",")["x"] == [1.5, 2.25]
     assert read(path, "1,5\n2,25\n", Wanted("x", ("#2",)))["x"] == [5, 25]
+    assert read(path, "Table 1,\na,b\n1,5\n", Wanted("x", ("#2",)))["x"] == [5]
+    assert read(path, "A title\nhours\n5\n", Wanted("x", ("hours",)))["x"] == [5]
     assert read(path, "a,b\n1,5\n", Wanted("x", ("#2",)))["x"] == [5]
     assert read(path, workbook(a=[["x"], [1]], b=[["x"], [2]]), sheet="b")["x"] == [2]
     assert read(path, "é,b\n1,2\n".encode("cp1252"), Wanted("x", ("é",)), encoding="cp1252")["x"] == [1]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from birdsall.cli.frame.options import UsageError, assignment
+from birdsall.cli.frame.options import UsageError, assignment, columns_given
 from birdsall.cli.frame.output import HASHES, Reading, warn
 from birdsall.display import shown
 
@@ -56,7 +56,7 @@ def request_for(args: argparse.Namespace, rows: Domains) -> Request:
     from birdsall.derive.shapes.complex_numbers import whole_name
     from birdsall.files.wanted import GROUP, Request, Wanted
 
-    given, wanted = dict(args.column or []), {}
+    given, wanted = columns_given(args), {}
     for symbol, domain in rows.items():
         name, axes = whole_name(symbol.name), len(domain.shape)
         is_complex = name != symbol.name or getattr(domain, "complex", False)

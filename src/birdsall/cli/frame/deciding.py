@@ -43,6 +43,8 @@ def _stake(text: str) -> tuple[str, float]:
 def check_decision(args: argparse.Namespace) -> None:
     if (args.sequential or args.miss) and not (args.sequential and args.pfa and args.miss):
         raise UsageError("a sequential test takes all of --sequential, --pfa and --miss")
+    if args.true and (args.pfa is None or args.sequential):
+        raise UsageError("--true is for the simulation that --pfa runs, without --sequential")
     if args.seed < 0:
         raise UsageError("--seed must not be negative")
     if args.cost and args.p_signal is None:

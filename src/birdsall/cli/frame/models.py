@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import birdsall
-from birdsall.cli.frame.options import UsageError, assignment
+from birdsall.cli.frame.options import UsageError, assignment, columns_given
 from birdsall.derive.errors import ModelError
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def _with_own_columns(args: argparse.Namespace, signal: Model, noise: Model) -> 
     from birdsall.derive.language.keys import renamed_keys
     from birdsall.derive.statistics import fresh_name
 
-    given = dict(getattr(args, "column", None) or [])
+    given = columns_given(args)
     for name in dict.fromkeys(full.partition(".")[2] for full in given if _scope(full)):
         if not all(name in model.spec.source.get("covariates", {}) for model in (signal, noise)):
             raise UsageError(

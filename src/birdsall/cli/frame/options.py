@@ -79,6 +79,17 @@ def probability(text: str) -> float:
     return float(text)
 
 
+def columns_given(args: argparse.Namespace) -> dict[str, str]:
+    """What --column says, by the model's name."""
+    given: dict[str, str] = {}
+    for name, source in getattr(args, "column", None) or []:
+        if given.setdefault(name, source) != source:
+            raise UsageError(
+                f"--column gives {name} twice; for a vector, write {name}={given[name]},{source}"
+            )
+    return given
+
+
 def assignment(text: str) -> tuple[str, str]:
     """NAME=VALUE, split at the first equals sign.
 

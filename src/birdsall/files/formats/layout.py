@@ -102,7 +102,8 @@ def unnamed_layout(ways: Ways, request: Request) -> Layout:
 
     def merit(way: str) -> tuple[float, bool]:
         """The share of cells that are numbers; and, to break a tie, whether the delimiter splits every row."""
-        rows = [cells for _, cells in bodies[way][:_HEADER_WITHIN][-_JUDGED:]]
+        head = bodies[way][:_HEADER_WITHIN]
+        rows = [cells for _, cells in head[len(head) // 2 :][-_JUDGED:]]  # well below any title
         cells = [cell for row in rows for cell in row[:50]]
         splits = way != request.decimal and all(len(row) > 1 for row in rows)
         return sum(map(is_number, cells)) / max(len(cells), 1), splits
@@ -134,6 +135,7 @@ def _header(body: Sequence[Row], width: int) -> Row | None:
     start = max((i for i in range(1, len(above)) if above[i][0] > above[i - 1][0] + 1), default=0)
     for number, cells in above[start:]:
         like_a_value = any(is_missing(cell) or re.match(r"\s*[-+.]?\d", str(cell)) for cell in cells)
-        if len(cells) >= width and not (like_a_value and width == 1):
+        like_a_title = width > 1 and is_blank(cells[1:]) and number != above[-1][0]  # a sheet pads it
+        if len(cells) >= width and not (like_a_title or (like_a_value and width == 1)):
             return number, cells
     return None
