@@ -12,7 +12,6 @@ from birdsall.derive.records import Derivation, Spec
 from birdsall.derive.time_limit import TimeUp, time_limit
 from birdsall.proofs_checks.refute import Witness, refute
 from birdsall.proofs_checks.screen import screen
-from birdsall.proofs_checks.shapes.mass import written_out
 
 TIME_LIMIT = 10.0  # seconds, for reading and again for deriving
 
@@ -20,10 +19,8 @@ TIME_LIMIT = 10.0  # seconds, for reading and again for deriving
 def build(keys: Mapping[str, Any], seconds: float) -> tuple[Derivation, Witness | None]:
     derivation = _derived(_read(keys, max(seconds, TIME_LIMIT)), seconds)
     screen(derivation)
-    if derivation.factorisation is None:
-        where, scalar = written_out(derivation)
-        if scalar.factorisation is None and (witness := refute(scalar)) is not None:
-            return replace(derivation, verdict="none", reason=f"{where}{witness}"), witness
+    if derivation.factorisation is None and (witness := refute(derivation)) is not None:
+        return replace(derivation, verdict="none", reason=str(witness)), witness
     return derivation, None
 
 

@@ -155,7 +155,7 @@ class Posterior:
     @property
     def hyper(self) -> dict[str, Any]:
         """The hyperparameters after the data. Under a prior that does not reproduce, they are the prior's."""
-        after = {step.before: step.after for step in self.formulas.update}
+        after = self.formulas.after
         formulas = {s.name: self.formulas.inline(after.get(s, s)) for s in self.model.spec.hyper}
         for name, formula in formulas.items():
             requirements.require_determined(formula, self._state, f"the hyperparameter {name}")

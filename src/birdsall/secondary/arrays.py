@@ -18,7 +18,8 @@ from birdsall.derive.records import Domains
 from birdsall.derive.shapes.complex_numbers import joined
 from birdsall.derive.shapes.stages.moments import Chain
 from birdsall.derive.shapes.values import sizes_in
-from birdsall.numeric.shapes.posterior.summaries import ArraySummaries, log_at
+from birdsall.numeric.shapes.posterior.density import log_at
+from birdsall.numeric.shapes.posterior.summaries import ArraySummaries
 from birdsall.numeric.shapes.primary import ArrayPrimary
 from birdsall.posterior import Posterior, plain
 from birdsall.secondary import arguments

@@ -26,8 +26,7 @@ def moment_tolerance(tolerance: float) -> float:
 
 def constants_after(model: Model) -> Domains:
     """The domains of the model's constants, and of its hyperparameters' names after the data."""
-    spec, after = model.spec, {step.before: step.after for step in model._formulas.update}
-    return {**spec.constants, **{new: spec.hyper[old].xreplace(after) for old, new in after.items()}}
+    return {**model.spec.constants, **model.spec.hyper_after(model._formulas.after)}
 
 
 def law_of(model: Model, state: State, tolerance: float) -> Law | PointLaw:

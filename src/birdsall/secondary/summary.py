@@ -102,7 +102,7 @@ def state_from(summary: Mapping[str, float], model: Model, *others: Model) -> St
     counts = [figure.value for figure in figures if figure.kind == "n"]
     if len(counts) != 1 or not counts[0].is_Integer or counts[0] < 1:
         raise DataError("summary: give n, the number of rows, once and as a whole number above 0")
-    sums = _Sums({symbol: sp.Rational(value) for symbol, value in spec.values.items()}, columns)
+    sums = _Sums(spec.exact_values, columns)
     sums.add(sp.S.One, counts[0], "n")
     extremes = {}
     for figure in (figure for kind in KINDS for figure in figures if figure.kind == kind):
