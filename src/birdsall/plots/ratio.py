@@ -43,7 +43,7 @@ def running(log_lr: ArrayLike | Mapping[str, Any], thresholds: ArrayLike | Thres
             if record.ndim != 1 and not (isinstance(log_lr, Mapping) and record.shape[:-1] == (2,)):
                 raise ValueError
         counts, values = thinned(*(record if record.ndim == 2 else (np.arange(1, len(record) + 1), record)))
-        end = {"marker": "o", "markersize": 4, "markevery": [-1]} if len(values) else {}
+        end: dict[str, Any] = {"marker": "o", "markersize": 4, "markevery": [-1]} if len(values) else {}
         axes.plot(counts, values, linewidth=1.2, **style, **end)
         for place in np.flatnonzero(np.isinf(values))[:1]:  # a row that one hypothesis cannot produce
             height, arrow = (1, "^") if values[place] > 0 else (0, "v")
