@@ -52,6 +52,11 @@ def test_a_case_and_a_threshold_are_drawn_as_they_are():
     assert list(line(plots.running([0, 1], birdsall.decisions.Threshold(2)), "threshold 2")[1]) == [2, 2]
 
 
+def test_a_sweep_of_no_values_is_refused():
+    with pytest.raises(birdsall.BirdsallError, match="one ln l for each value"):
+        plots.bayes_factor("a", [], [])
+
+
 @pytest.mark.parametrize("draw", [plots.roc, plots.running, plots.prior_and_posterior])
 def test_the_wrong_object_is_refused(draw):
     with pytest.raises(birdsall.BirdsallError):

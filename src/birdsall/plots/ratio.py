@@ -66,12 +66,13 @@ def bayes_factor(
     """ln l, the log Bayes factor, at each value of the hyperparameter `name`. `up` relabels the vertical axis."""
     with refusing("give one ln l for each value of the hyperparameter, as from a sweep of that one alone"):
         across = np.asarray(values, float).reshape(-1)
+        is_wide = 0 < 30 * across.min() <= across.max()
         curves = {label: np.asarray(c, float).reshape(across.shape) for label, c in labelled(log_lr).items()}
     figure = new_figure()
     axes, order = figure.subplots(), np.argsort(across)
     for curve, style in styled(curves):
         axes.plot(across[order], curve[order], **style, **dots(len(across)))
-    if 0 < 30 * across.min() <= across.max():
+    if is_wide:
         axes.set_xscale("log")
     if not up and (low := axes.get_ylim()[0]) < 0 < axes.get_ylim()[1]:
         axes.axhspan(low, 0, color="0.95", zorder=0, label="favours noise")
