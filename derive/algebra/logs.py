@@ -72,15 +72,28 @@ def _log_abs(expr: sp.Expr, domains: Domains, sign: int, factored: bool = False)
 
 
 def log_gamma(argument: sp.Expr) -> sp.Expr:
-    """loggamma, kept from the duplication formula that SymPy applies to n/2 for a whole n."""
-    is_fraction = argument.is_rational and not argument.is_number
-    return sp.log(sp.gamma(argument)) if is_fraction else sp.loggamma(argument)
+    """loggamma, kept from the duplication formula that SymPy applies to n/2 for a whole n.
+
+    Nor may SymPy take Abs of a formula, which is slow and on a long one may never return.
+    """
+    if argument.is_number:
+        return sp.loggamma(argument)
+    has_real_term = any(term.is_Symbol and not term.is_rational for term in sp.Add.make_args(argument))
+    if has_real_term or not argument.is_rational:  # the first test is far quicker
+        return sp.loggamma(argument, evaluate=False)
+    return sp.log(sp.gamma(argument))
 
 
 def substituted(expr: sp.Expr, rule: Mapping[sp.Expr, sp.Expr]) -> sp.Expr:
     """`xreplace`, with each loggamma rebuilt by `log_gamma`."""
-    gammas = {node: log_gamma(sp.S(node.args[0].xreplace(rule))) for node in expr.atoms(sp.loggamma)}
-    return expr.xreplace({**gammas, **rule})
+    if expr in rule:
+        return sp.S(rule[expr])
+    args = tuple(substituted(part, rule) for part in expr.args)
+    if args == expr.args:
+        return expr
+    if isinstance(expr, sp.log) and args[0].is_Add and not args[0].is_number:
+        return sp.log(*args, evaluate=False)  # SymPy would find nothing to do, and slowly
+    return log_gamma(*args) if isinstance(expr, sp.loggamma) else expr.func(*args)
 
 
 def _as_gammas(expr: sp.Expr) -> list[tuple[sp.Expr, int]] | None:

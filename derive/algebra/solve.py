@@ -84,6 +84,8 @@ def _quotient(top: sp.Expr, bottom: sp.Expr) -> sp.Expr:
     """top/bottom, with the number in the bottom multiplied through, as a textbook would have it."""
     number, rest = sp.factor_terms(bottom).as_coeff_Mul()
     terms = [sp.expand_mul(term / number, deep=False) for term in sp.Add.make_args(top)]
+    if rest == 1:
+        return sp.Add(*terms)
     forms = [sp.Add(*terms) / rest, sp.Add(*(term / rest for term in terms))]
     return min(forms, key=lambda form: (form.as_numer_denom()[1] == rest and form.is_Add, sp.count_ops(form)))
 

@@ -16,7 +16,7 @@ from birdsall.derive.stages.close import Coefficients
 from birdsall.derive.stages.support import support_after
 from birdsall.derive.statistics import total, with_data
 
-LONGEST_TO_TIDY = 2000  # operations; multiplying a longer formula out takes minutes
+LONGEST_TO_TIDY = 4000  # nodes; multiplying a longer formula out takes minutes
 
 
 def simple(spec: Spec, factorisation: Factorisation) -> Formulas:
@@ -32,17 +32,18 @@ def reproduced(
     log_prior = basis.log_prior - log_mass
     constant = basis.prior.get(sp.S.One, sp.S.Zero) - log_mass
     after = {step.before: step.after for step in update if step.value != step.before}
-    ratio = tidy(constant - constant.xreplace(after))
+    ratio = tidy(constant - substituted(constant, after))
     support = {symbol: domain.xreplace(after) for symbol, domain in spec.unknown.items()}
     # The predictive is the evidence of one row, with the posterior as the prior.
-    one_row = {item: item.term for item in factorisation.statistics}
-    log_predictive = inlined(ratio, update).xreplace(after | one_row) + factorisation.log_base
-    is_short = sp.count_ops(log_predictive) <= LONGEST_TO_TIDY
+    one_row = after | {item: item.term for item in factorisation.statistics}
+    next_values = {step.after: sp.S(inlined(step.after, update).xreplace(one_row)) for step in update}
+    log_predictive = substituted(ratio, after | next_values) + factorisation.log_base
+    is_short = sum(1 for _ in sp.preorder_traversal(log_predictive)) <= LONGEST_TO_TIDY
     return Formulas(
         update,
         log_prior,
         log_evidence=tidy(ratio + _log_base(spec, factorisation)),
-        log_posterior=log_prior.xreplace(after),
+        log_posterior=substituted(log_prior, after),
         support=support,
         log_predictive=tidy(log_predictive) if is_short else log_predictive,
     )

@@ -79,9 +79,8 @@ def _log_by_values(factor: sp.Expr, spec: Spec) -> sp.Expr:
 def _terms(spec: Spec) -> Terms:
     """ln f as {phi: t}. A term that will not split is taken value by value, over a symbol with a finite range."""
     domains = spec.domains
-    factors = sp.Mul.make_args(spec.density)
-    pieces = [factor for factor in factors if factor.has(sp.Piecewise)]
-    smooth = sp.Mul(*(factor for factor in factors if factor not in pieces))
+    pieces, others = sp.sift(sp.Mul.make_args(spec.density), lambda part: part.has(sp.Piecewise), binary=True)
+    smooth = sp.Mul(*others) if pieces else spec.density  # building a product again is slow
     log = split_log(smooth, domains) + sp.Add(*(_log_by_values(factor, spec) for factor in pieces))
     listable = {s: _values(d, MOST_UNKNOWN_VALUES) for s, d in spec.unknown.items()}
     listable |= {s: _values(d, MOST_DATA_VALUES) for s, d in spec.columns.items()}
