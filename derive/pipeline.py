@@ -6,7 +6,7 @@ from birdsall.derive.records import Derivation, Factorisation, Family, Spec, Upd
 from birdsall.derive.shapes.nodes import Node
 from birdsall.derive.shapes.predictive import ready_to_compute
 from birdsall.derive.shapes.stages.integrals import NoRule, require_fixed_arrays
-from birdsall.derive.stages.close import Coefficients, close, coefficients
+from birdsall.derive.stages.close import Coefficients, close, coefficients, is_switch
 from birdsall.derive.stages.discover import natural_family, with_prior
 from birdsall.derive.stages.evidence import integrated, reproduced, simple
 from birdsall.derive.stages.factor import factorise, with_fixed_ranges
@@ -43,7 +43,8 @@ def _from_factors(spec: Spec, factorisation: Factorisation) -> Derivation:
     except Blocked as blocked:
         obstacle = blocked
 
-    by_ratio = obstacle is None and spec.prior_key != "improper_prior"
+    # Eq. 15 needs a proper prior. For a switch it would divide by a probability that the data drive to 0.
+    by_ratio = obstacle is None and spec.prior_key != "improper_prior" and not is_switch(spec)
     formulas = (reproduced if by_ratio else integrated)(spec, factorisation, basis, update)
     require_fixed_arrays(formulas.log_evidence)
     if formulas.log_predictive.has(Node):
@@ -75,7 +76,7 @@ def _verdict(
     # Where the data weigh each value of an unknown, every prior on it lies in the natural family.
     listed = set().union(*(phi.free_symbols for phi in basis.data if phi.has(Indicator))) & set(spec.unknown)
     foreign = [phi for phi in basis.prior if phi not in basis.data and phi.free_symbols - listed]
-    if not spec.hyper and not foreign:
+    if not spec.hyper and (is_switch(spec) or not foreign):
         return "conjugate", "The prior has no hyperparameters, and lies in the natural family."
     return "reweighted", (
         f"The prior's form is not closed. The term {text(obstacle.term)} breaks it: {obstacle}."

@@ -68,18 +68,34 @@ def bound_on(symbol: sp.Symbol, gap: sp.Expr, domains: Domains) -> tuple[bool, s
     function, slope, rest = term
     if not (sign := strict_sign(slope, domains)):
         return None
-    rising = sign > 0
-    level = sp.expand_mul(-rest / slope)
-    base, power = function.as_base_exp()
+    above, level = sign > 0, sp.expand_mul(-rest / slope)
     if function == symbol:
-        return rising, level
-    if function == sp.log(symbol):
-        return rising, sp.exp(level)
-    if function == sp.exp(symbol) and is_positive(level, domains):
-        return rising, sp.log(level)
-    monotone = base == symbol and symbol.is_nonnegative and (power.is_positive or power.is_negative)
-    if monotone and is_nonnegative(level, domains):
-        return rising == bool(power.is_positive), level ** (1 / power)
-    if monotone and rising and power.is_positive:  # a negative level is no bound
-        return True, sp.Max(level, 0) ** (1 / power)
+        return above, level
+    if (bound := _bound_inside(function, above, level, domains)) is None:
+        return None
+    inner, (above, level) = function.args[0], bound
+    if level.has(symbol):  # it stands in an exponent
+        return None
+    if inner == symbol:
+        return bound
+    return bound_on(symbol, inner - level if above else level - inner, domains)
+
+
+def _bound_inside(
+    function: sp.Expr, above: bool, level: sp.Expr, domains: Domains
+) -> tuple[bool, sp.Expr] | None:
+    """A bound on a monotone function, as a bound on its argument or its base."""
+    if isinstance(function, sp.log):
+        return above, sp.exp(level)
+    if isinstance(function, sp.exp):
+        return (above, sp.log(level)) if is_positive(level, domains) else None
+    if not function.is_Pow or not (sign := strict_sign(function.exp, domains)):
+        return None
+    is_root = function.exp.is_Rational and not function.exp.is_Integer  # so its base is not negative
+    if not (is_root or is_nonnegative(function.base, domains)):
+        return None
+    if is_nonnegative(level, domains):
+        return above == (sign > 0), level ** (1 / function.exp)
+    if above and sign > 0:  # a negative level is no bound
+        return True, sp.Max(level, 0) ** (1 / function.exp)
     return None

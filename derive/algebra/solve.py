@@ -39,7 +39,9 @@ def solve_some(equations: Sequence[Equation], goal: Goal) -> Solution:
     equations = [(left, right) for left, right in equations if left.has(*goal.unknowns)]
     arrays = [symbol for symbol in goal.unknowns if not symbol.is_commutative]
     scalar = [(left, right) for left, right in equations if left.is_commutative and not left.has(*arrays)]
-    attempts = (method(scalar, goal) for method in (_alone, _polar, _eliminated, _divided, _by_sympy))
+    attempts = (
+        method(scalar, goal) for method in (_alone, _polar, _eliminated, _divided, _exponentiated, _by_sympy)
+    )
     return next(chain(_in_arrays(equations, goal), *attempts), [])
 
 
@@ -155,6 +157,15 @@ def _divided(equations: Sequence[Equation], goal: Goal) -> Iterator[Solution]:
             divided.append((factor(left), row[1] * (sign * pivot[1]) ** power))
         rows = divided
         yield from _alone(rows, goal)
+
+
+def _exponentiated(equations: Sequence[Equation], goal: Goal) -> Iterator[Solution]:
+    """A difference of logarithms, such as the log odds ln p - ln(1 - p), is a ratio once exponentiated."""
+    for left, right in equations:
+        if left.has(sp.log) and not (ratio := unlog(left)).has(sp.Function):
+            top, bottom = ratio.as_numer_denom()
+            value_top, value_bottom = unlog(right).as_numer_denom()
+            yield from _alone([(top * value_bottom - bottom * value_top, sp.S.Zero)], goal)
 
 
 def _by_sympy(equations: Sequence[Equation], goal: Goal) -> Iterator[Solution]:

@@ -8,7 +8,8 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from birdsall.derive.algebra.invert import bound_on
-from birdsall.derive.algebra.signs import decide, larger, smaller
+from birdsall.derive.algebra.separate import one_term
+from birdsall.derive.algebra.signs import decide, is_positive, larger, smaller
 from birdsall.derive.errors import ModelError
 from birdsall.derive.language.formula import parse_formula
 from birdsall.derive.records import Domain, Domains
@@ -97,12 +98,13 @@ def _conjuncts(condition: Boolean) -> list[Boolean]:
 
 
 def _moved_into(variables: dict[sp.Symbol, Domain], condition: Boolean, domains: Domains) -> bool:
+    """Whether the condition could be made an end of the last variable that it holds. If so, that is done."""
     mentioned = [symbol for symbol in variables if condition.has(symbol)]
     if not mentioned or not isinstance(condition, (sp.Lt, sp.Le, sp.Gt, sp.Ge)):
         return False
     symbol, known = mentioned[-1], {**domains, **variables}
     if (solved := bound_on(symbol, condition.gts - condition.lts, known)) is None:
-        return False
+        return _moved_as_square(variables, symbol, condition, domains)
     (above, end), closed, domain = solved, isinstance(condition, (sp.Le, sp.Ge)), variables[symbol]
     if domain.integer:
         if not end.is_integer:
@@ -116,4 +118,23 @@ def _moved_into(variables: dict[sp.Symbol, Domain], condition: Boolean, domains:
         high = smaller(domain.high, end, known)
         closed = closed and (domain.has_high or high != domain.high)
         variables[symbol] = replace(domain, high=high, has_high=closed)
+    return True
+
+
+def _moved_as_square(
+    variables: dict[sp.Symbol, Domain], symbol: sp.Symbol, condition: Boolean, domains: Domains
+) -> bool:
+    """y^2 < c, as on a disc, means that c > 0 and that y lies between the two roots of c."""
+    term = one_term(condition.gts - condition.lts, symbol, {**domains, **variables})
+    if term is None or term[0] != symbol**2 or symbol.is_integer or not is_positive(-term[1], domains):
+        return False
+    less, square = (
+        sp.Lt if isinstance(condition, (sp.Lt, sp.Gt)) else sp.Le,
+        sp.expand_mul(-term[2] / term[1]),
+    )
+    trial = dict(variables)
+    for part in (less(0, square), less(-sp.sqrt(square), symbol), less(symbol, sp.sqrt(square))):
+        if decide(part, {**domains, **trial}) != sp.true and not _moved_into(trial, part, domains):
+            return False
+    variables |= trial
     return True

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 
 from birdsall.derive.algebra.basis import reduced, relations
-from birdsall.derive.algebra.logs import split_log
+from birdsall.derive.algebra.logs import split_log, tidy
 from birdsall.derive.algebra.points import sample_points, value_at
-from birdsall.derive.algebra.separate import Terms, separate
+from birdsall.derive.algebra.separate import Terms, joined, separate
 from birdsall.derive.algebra.signs import strict_sign
 from birdsall.derive.algebra.solve import Equation, Goal, solve_some
 from birdsall.derive.algebra.zero import is_zero, normal_form
@@ -72,11 +72,14 @@ class _System:
 
 def _system(spec: Spec, factorisation: Factorisation, basis: Coefficients) -> _System:
     after = after_names(spec.hyper, factorisation.count, spec.domains)
+    prior, data = basis.prior, basis.data
+    if is_switch(spec) and len({*data, *prior} - {sp.S.One}) > len(after):
+        prior, data = _log_odds(prior, spec), _log_odds(data, spec)
     equations: dict[sp.Expr, Equation] = {}
-    for phi in sorted({*basis.data, *basis.prior} - {sp.S.One}, key=sp.default_sort_key):
-        before, gain = basis.prior.get(phi, sp.S.Zero), basis.data.get(phi, sp.S.Zero)
+    for phi in sorted({*data, *prior} - {sp.S.One}, key=sp.default_sort_key):
+        before, gain = prior.get(phi, sp.S.Zero), data.get(phi, sp.S.Zero)
         equations[phi] = (before.xreplace(after), before + gain)
-    for phi in basis.data:
+    for phi in data:
         if not equations[phi][0].has(*after.values()):
             raise Blocked(phi, "the data multiply it, but no hyperparameter of the prior does")
     ends, moved = _end_equations(spec, factorisation, after)
@@ -84,6 +87,19 @@ def _system(spec: Spec, factorisation: Factorisation, basis: Coefficients) -> _S
     held = set().union(*(item.free_symbols for item in (*equations, *spec.unknown.values()))) - moved
     equations = {right: (left, right) for left, right in ends} | equations
     return _System(spec, factorisation.statistics, equations, after, [h for h in spec.hyper if h in held])
+
+
+def is_switch(spec: Spec) -> bool:
+    """Whether there is one unknown, with two values. Every function of it is then a straight line."""
+    return [len(domain.listed(2) or ()) for domain in spec.unknown.values()] == [2]
+
+
+def _log_odds(terms: Terms, spec: Spec) -> Terms:
+    """The terms of a switch as one, whose coefficient is their rise from its first value to its second."""
+    ((switch, domain),) = spec.unknown.items()
+    first, second = (sp.S(joined(terms).xreplace({switch: end})) for end in (domain.low, domain.high))
+    rise = tidy(second - first)
+    return terms if rise.has(sp.nan, sp.zoo, sp.oo, -sp.oo) else {switch: rise}
 
 
 def _end_equations(

@@ -1,5 +1,6 @@
 """Supports that move with an unknown, which leave a running maximum or minimum as a statistic."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import sympy as sp
@@ -49,19 +50,26 @@ def valid_rows(spec: Spec) -> Domains:
 
 
 def moving_ends(spec: Spec) -> tuple[tuple[sp.Expr, Statistic], ...]:
+    """Each formula in the unknowns that the rows bound, with the extreme over the rows that bounds it."""
     bounds: dict[tuple[sp.Expr, Reduction], list[sp.Expr]] = {}
     for column, domain in spec.observed.items():
-        for lower, end, closed in ((True, domain.low, domain.has_low), (False, domain.high, domain.has_high)):
-            for part in parts_of(end, lower):
-                if part.has(*spec.unknown):
-                    subject, above, level = _bound(column - part if lower else part - column, closed, spec)
-                    bounds.setdefault((subject, "max" if above else "min"), []).append(level)
-    ends = []
-    for (subject, reduction), levels in bounds.items():
-        both_signs = reduction == "max" and len(levels) == 2 and sum(levels) == 0
-        term = sp.Abs(levels[0]) if both_signs else (sp.Max if reduction == "max" else sp.Min)(*levels)
-        ends.append((subject, statistic(term, reduction, spec.columns)))
-    return tuple(ends)
+        for gap, closed in _gaps(column, domain):
+            if gap.has(*spec.unknown):
+                subject, above, level = _bound(gap, closed, spec)
+                bounds.setdefault((subject, "max" if above else "min"), []).append(level)
+    return tuple(
+        (subject, statistic((sp.Max if reduction == "max" else sp.Min)(*levels), reduction, spec.columns))
+        for (subject, reduction), levels in bounds.items()
+    )
+
+
+def _gaps(column: sp.Symbol, domain: Domain) -> Iterator[tuple[sp.Expr, bool]]:
+    """What is positive inside the domain, and whether it may be 0. Ends at -b and b give one gap, b - |x|."""
+    lows, highs = parts_of(domain.low, True), parts_of(domain.high, False)
+    alike = domain.has_low == domain.has_high or not domain.integer
+    radii = [high for high in highs if alike and -high in lows]
+    yield from ((column - low, domain.has_low) for low in lows if -low not in radii)
+    yield from ((high - (abs(column) if high in radii else column), domain.has_high) for high in highs)
 
 
 def _bound(gap: sp.Expr, closed: bool, spec: Spec) -> tuple[sp.Expr, bool, sp.Expr]:
