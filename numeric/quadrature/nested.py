@@ -140,26 +140,36 @@ class Records:
             yield part, self._columns(rows[part]), positions if shared else positions[:, part]
 
     def integrand(self, rows: Array, positions: Array) -> Estimate:
-        plan, arithmetic, shape = self.plan, self.arithmetic, (len(positions), rows.size)
-        symbols = self.symbols(1)
-        function = arithmetic.bounded([plan.log_integrand, plan.inside], [*symbols, *plan.supplied.values()])
-        result = Estimate(np.empty(shape, arithmetic.zero.dtype), np.empty(shape))
+        shape = (len(positions), rows.size)
+        result = Estimate(np.empty(shape, self.arithmetic.zero.dtype), np.empty(shape))
         for part, columns, u in self._blocks(rows, positions):
-            columns.append(arithmetic.position(u, bool(self.level.ends)))
-            called = [
-                node.at([rounded(point) for point in arithmetic.bounded(node.args, symbols)(*columns)])
-                for node in plan.supplied
-            ]
-            (values, errors), inside = function(*columns, *map(arithmetic.column, called))
-            if plan.inside != 1 or called:
-                shut = (doubles(inside.values) == 0) & (inside.errors < 0.25)
-                shut = reduce(np.logical_or, (found.values == -np.inf for found in called), shut)
-                values = np.where(shut, -np.inf, values)
-                errors = np.where(shut, 0.0, np.where(inside.errors < 0.25, errors, np.inf))
+            values, result.errors[:, part] = self._integrand_at(columns, u)
             # Only an integral that diverges may say +inf.
             result.values[:, part] = np.where(doubles(values) == np.inf, np.nan, values)
-            result.errors[:, part] = errors
         return result
+
+    def _integrand_at(self, columns: list[Column], u: Array) -> Estimate:
+        plan, arithmetic, symbols = self.plan, self.arithmetic, self.symbols(1)
+        position = arithmetic.position(u, bool(self.level.ends))
+        called = [
+            node.at([rounded(point) for point in arithmetic.bounded(node.args, symbols)(*columns, position)])
+            for node in plan.supplied
+        ]
+        supplied = [arithmetic.column(found) for found in called]
+
+        def value(expr: sp.Expr, at: Column) -> Estimate:
+            return arithmetic.bounded([expr], [*symbols, *plan.supplied.values()])(*columns, at, *supplied)[0]
+
+        if plan.inside == 1 and not called:
+            return value(plan.log_integrand, position)
+        inside = value(plan.inside, position)
+        shut = (doubles(inside.values) == 0) & (inside.errors < 0.25)
+        shut = reduce(np.logical_or, (found.values == -np.inf for found in called), shut)
+        if arithmetic.zero.dtype == object:  # far outside its range, Arb can take very long over a function
+            position = arithmetic.position(np.where(shut, np.nan, u), bool(self.level.ends))
+        values, errors = value(plan.log_integrand, position)
+        errors = np.where(shut, 0.0, np.where(inside.errors < 0.25, errors, np.inf))
+        return Estimate(np.where(shut, -np.inf, values), errors)
 
     def _rough_integrand(self, rows: Array, positions: Array) -> Array:
         function = self.arithmetic.rough([self.plan.log_integrand, self.plan.inside], self.symbols(1))

@@ -273,6 +273,7 @@ def test_an_end_may_turn_out_infinite():
         line(-log(1 + x**2) / 2),
         line(-log(Abs(x - 1)) - x**2),
         LogIntegral(-log(k), (k, 1, oo)),
+        LogIntegral(-log(k) * sp.zeta(k), (k, 2, oo)),
         LogIntegral(-(x**2) / v - log(v), (x, -oo, oo), (v, 0, oo)),
         LogIntegral(-t, (t, 0, oo), (v, 0, oo)),
         LogIntegral(-((x - 1) ** 2) / v - 2 * log(v) - v - log(1 + x**2), (x, -oo, oo), (v, 0, oo)),
@@ -297,7 +298,7 @@ def test_a_tail_too_heavy_to_follow_is_refused():
 def test_only_a_pass_with_no_estimate_behind_it_is_cut_short(monkeypatch):
     monkeypatch.setattr(integrate, "HOPELESS_SECONDS", -1.0)
     with pytest.raises(AccuracyError, match="may diverge"):
-        log_integral(LogIntegral(-log(k) * sp.zeta(k), (k, 2, oo)), {})
+        log_integral(LogIntegral(-log(k), (k, 3, oo)), {})
     require_close("gamma", (1e13, 2, 3e13))  # doubles give a rough value, and Arb the digits
 
 
