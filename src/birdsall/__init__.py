@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from birdsall.derive.errors import AccuracyError, BirdsallError, DataError, ModelError
 
 if TYPE_CHECKING:
+    from birdsall.api.comparison import Comparison
+    from birdsall.api.detector import Detector
+    from birdsall.api.export import generate
+    from birdsall.api.model import Model, load
+    from birdsall.api.posterior import Posterior
     from birdsall.catalogue import catalog
-    from birdsall.comparison import Comparison
-    from birdsall.detector import Detector
-    from birdsall.export import generate
-    from birdsall.model import Model, load
     from birdsall.numeric.shapes.rows import lagged
-    from birdsall.posterior import Posterior
-    from birdsall.secondary.priors import LogDensity, Points
+    from birdsall.secondary.priors.forms import LogDensity, Points
 
 __all__ = [
     "AccuracyError",
@@ -34,16 +34,16 @@ __all__ = [
 
 # Imported on first use, so that `birdsall --help` does not wait for SymPy.
 _HOMES = {
-    "Comparison": "comparison",
-    "Detector": "detector",
-    "LogDensity": "secondary.priors",
-    "Model": "model",
-    "Points": "secondary.priors",
-    "Posterior": "posterior",
+    "Comparison": "api.comparison",
+    "Detector": "api.detector",
+    "LogDensity": "secondary.priors.forms",
+    "Model": "api.model",
+    "Points": "secondary.priors.forms",
+    "Posterior": "api.posterior",
     "catalog": "catalogue",
-    "generate": "export",
+    "generate": "api.export",
     "lagged": "numeric.shapes.rows",
-    "load": "model",
+    "load": "api.model",
 }
 _MODULES = ("certificates", "decisions", "plots", "receivers", "signals", "simulation")
 

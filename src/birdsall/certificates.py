@@ -6,11 +6,11 @@ import json
 import os
 from pathlib import Path
 
+from birdsall.api.detector import Detector, derivations_of
+from birdsall.api.model import LARGEST_FILE, Model
 from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.language.keys import plain_keys
-from birdsall.detector import Detector, derivations_of
 from birdsall.files.whole import read_whole, write_atomically
-from birdsall.model import LARGEST_FILE, Model
 from birdsall.proofs_checks.check import Kernels, check, check_pair
 from birdsall.proofs_checks.documents.certificate import certificate, models_in, recheck
 from birdsall.proofs_checks.documents.writeup import as_latex_document, as_markdown

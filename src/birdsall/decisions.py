@@ -15,8 +15,8 @@ from birdsall.numeric.detection.cases import arguments
 from birdsall.numeric.simulation.levels import side_of
 
 if TYPE_CHECKING:
+    from birdsall.api.detector import Detector
     from birdsall.derive.detection.equivalence import Equivalence
-    from birdsall.detector import Detector
 
 __all__ = ["SequentialTest", "Threshold", "k_equivalence", "posterior_probability"]
 
@@ -110,7 +110,7 @@ class SequentialTest:
     """
 
     def __init__(self, detector: Detector, pfa: float, miss: float) -> None:
-        from birdsall.detector import require_detector
+        from birdsall.api.detector import require_detector
 
         require_detector(detector)
         self.pfa, self.miss = probability("pfa", pfa), probability("miss", miss)
@@ -165,8 +165,8 @@ def k_equivalence(first: Detector, second: Detector) -> Equivalence:
 
     The result's `verdict` is "equivalent", "not equivalent" or "not determined". The first two are proved.
     """
+    from birdsall.api.detector import require_detector
     from birdsall.derive.detection.equivalence import equivalence
-    from birdsall.detector import require_detector
 
     for detector in (first, second):
         require_detector(detector)

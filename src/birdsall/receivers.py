@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from birdsall.comparison import Comparison
+from birdsall.api.comparison import Comparison
 from birdsall.decisions import Threshold
 from birdsall.derive.errors import AccuracyError, DataError, ModelError
 from birdsall.derive.nodes import Indicator, renamed
@@ -25,9 +25,9 @@ from birdsall.numeric.quadrature.plans.supplied import Supplied
 from birdsall.numeric.simulation.records.scene import values_by_model
 
 if TYPE_CHECKING:
-    from birdsall.detector import Detector
-    from birdsall.model import Model
-    from birdsall.posterior import Posterior
+    from birdsall.api.detector import Detector
+    from birdsall.api.model import Model
+    from birdsall.api.posterior import Posterior
 
 __all__ = ["Adaptive", "FixedReference", "ThreePart"]
 

@@ -11,12 +11,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from birdsall.api.detector import Detector, require_detector
+from birdsall.api.model import Model, require_model
 from birdsall.decisions import USUAL_RATES, Threshold, probability
 from birdsall.derive.errors import AccuracyError, ModelError
 from birdsall.derive.shapes.complex_numbers import joined
-from birdsall.detector import Detector, require_detector
 from birdsall.display import pretty, roc_text
-from birdsall.model import Model, require_model
 from birdsall.numeric.detection.cases import arguments
 from birdsall.numeric.simulation.estimates.sample import Estimate
 from birdsall.numeric.simulation.estimates.splitting import RAREST

@@ -16,7 +16,7 @@ from birdsall import (
     ModelError,
     Points,
 )
-from birdsall.secondary import frozen
+from birdsall.secondary.priors import frozen
 
 POSITIVE, REAL = "(0, oo)", "(-oo, oo)"
 RATE = {"observed": {"x": POSITIVE}, "unknown": {"r": POSITIVE}}

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import birdsall
+from birdsall.catalogue.table import priors_table
 from birdsall.cli import main
-from birdsall.priors_table import priors_table
 
 ENTRIES = birdsall.catalog()
 TABLE = Path(__file__).parents[2] / "docs" / "conjugate-priors.md"

@@ -17,7 +17,7 @@ from birdsall.certificates import check_certificate, report_on, write_certificat
 from birdsall.derive.language.functions import FUNCTIONS
 from birdsall.derive.language.model import read_spec
 from birdsall.derive.time_limit import time_limit
-from birdsall.secondary import store
+from birdsall.secondary.states import store
 
 CASES = int(os.environ.get("BIRDSALL_FUZZ_CASES", "150"))
 MODELS = [tomllib.loads(entry.text) for entry in birdsall.catalog()]

@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 import birdsall
+from birdsall.api.export import UntestedKernel, generate
+from birdsall.catalogue import CATALOGUE
 from birdsall.cli import main
-from birdsall.export import UntestedKernel, generate
-from birdsall.model import CATALOGUE
 from birdsall.numeric.export.header import REBUILD
 from birdsall.numeric.export.kernel import NotExportable, kernel_of
 from birdsall.numeric.export.run import C_FLAGS

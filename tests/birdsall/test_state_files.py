@@ -19,7 +19,7 @@ from birdsall import (
     ModelError,
     Posterior,
 )
-from birdsall.secondary import store
+from birdsall.secondary.states import store
 
 POSITIVE = "(0, oo)"
 RATE = {"observed": {"x": POSITIVE}, "unknown": {"r": POSITIVE}}

@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json([{"name": entry.name, "description": entry.description} for entry in entries])
     elif args.table:
-        from birdsall.priors_table import priors_table
+        from birdsall.catalogue.table import priors_table
 
         print(priors_table(entries), end="")
     elif args.names:

@@ -18,8 +18,8 @@ from birdsall.cli.frame.sweeps import add_sweep, check_sweep, draw_sweep, sweep_
 from birdsall.display import ratio_text, table_of
 
 if TYPE_CHECKING:
+    from birdsall.api.detector import Detector
     from birdsall.cli.frame.following import Record
-    from birdsall.detector import Detector
     from birdsall.files.datafile import Chunk
 
 _EXAMPLES = """

@@ -15,9 +15,9 @@ from birdsall.cli.frame.sweeps import add_sweep, check_sweep, draw_sweep, sweep_
 from birdsall.display import table_of
 
 if TYPE_CHECKING:
+    from birdsall.api.model import Model
+    from birdsall.api.posterior import Posterior
     from birdsall.files.datafile import Chunk
-    from birdsall.model import Model
-    from birdsall.posterior import Posterior
 
 _EXAMPLES = """
     birdsall fit model.toml data.csv --column x=hours --interval 0.95 --plot posterior.png

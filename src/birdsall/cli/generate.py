@@ -13,7 +13,7 @@ from birdsall.cli.frame.options import Subparsers, add_command, add_json
 from birdsall.cli.frame.output import print_json
 
 if TYPE_CHECKING:
-    from birdsall.export import Export
+    from birdsall.api.export import Export
 
 _EXAMPLES = """
     birdsall generate model.toml --target python -o kernel.py
@@ -35,7 +35,7 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from birdsall.export import UntestedKernel, generate
+    from birdsall.api.export import UntestedKernel, generate
 
     subject = subject_from(args)
     command = _command(args)

@@ -10,8 +10,8 @@ from birdsall.derive.errors import BirdsallError
 from birdsall.display.tables import shown, shown_log, table_of
 
 if TYPE_CHECKING:
-    from birdsall.comparison import Comparison
-    from birdsall.detector import Detector
+    from birdsall.api.comparison import Comparison
+    from birdsall.api.detector import Detector
     from birdsall.simulation import Roc
 
 

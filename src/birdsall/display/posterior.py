@@ -12,8 +12,8 @@ from birdsall.derive.shapes.complex_numbers import joined
 from birdsall.display.tables import shown, shown_log, table, table_of
 
 if TYPE_CHECKING:
-    from birdsall.model import Model
-    from birdsall.posterior import Posterior
+    from birdsall.api.model import Model
+    from birdsall.api.posterior import Posterior
 
 Titles = Mapping[str, list[str]]  # for each of the model's columns, the file's columns that fill it
 _WIDEST_CELL = 48  # characters of an array in a table

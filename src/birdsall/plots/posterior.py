@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from birdsall.posterior import Posterior
+    from birdsall.api.posterior import Posterior
 
 Curve = tuple["Posterior", dict[str, Any]]  # and its style
 MOST_PANELS = 12

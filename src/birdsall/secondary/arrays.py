@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 import sympy as sp
 
+from birdsall.api.posterior import Posterior, plain
 from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.language.model import check_values
 from birdsall.derive.records import Domains
@@ -21,7 +22,6 @@ from birdsall.derive.shapes.values import sizes_in
 from birdsall.numeric.shapes.posterior.density import log_at
 from birdsall.numeric.shapes.posterior.summaries import ArraySummaries
 from birdsall.numeric.shapes.primary import ArrayPrimary
-from birdsall.posterior import Posterior, plain
 from birdsall.secondary import arguments
 from birdsall.secondary.laws import constants_after, moment_tolerance
 

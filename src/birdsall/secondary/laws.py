@@ -15,7 +15,7 @@ from birdsall.numeric.formulas.evaluate import enclose
 from birdsall.numeric.primary.state import State
 
 if TYPE_CHECKING:
-    from birdsall.model import Model
+    from birdsall.api.model import Model
 
 _AFTER = 1e-60  # the relative accuracy of updated hyperparameters, whose differences may be what matters
 

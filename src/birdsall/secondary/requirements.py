@@ -21,7 +21,7 @@ from birdsall.numeric.primary.state import State
 from birdsall.numeric.primary.support import checked_doubles, limits_of
 
 if TYPE_CHECKING:
-    from birdsall.model import Model
+    from birdsall.api.model import Model
 
 _PRIMARIES: WeakKeyDictionary[Model, Primary] = WeakKeyDictionary()
 

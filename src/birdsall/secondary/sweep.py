@@ -25,8 +25,8 @@ from birdsall.numeric.primary.columns import Array
 from birdsall.secondary import arguments
 
 if TYPE_CHECKING:
-    from birdsall.comparison import Comparison
-    from birdsall.posterior import Posterior
+    from birdsall.api.comparison import Comparison
+    from birdsall.api.posterior import Posterior
 
 MOST_POINTS = 10**6
 

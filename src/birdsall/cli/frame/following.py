@@ -8,10 +8,10 @@ import sys
 
 import numpy as np
 
-from birdsall.comparison import Comparison
+from birdsall.api.comparison import Comparison
+from birdsall.api.detector import Detector
 from birdsall.decisions import SequentialTest
 from birdsall.derive.shapes.complex_numbers import whole_name
-from birdsall.detector import Detector
 from birdsall.files.cells import Array
 from birdsall.files.datafile import Chunk
 

@@ -12,8 +12,8 @@ from birdsall.cli.frame.options import UsageError, assignment, columns_given
 from birdsall.derive.errors import ModelError
 
 if TYPE_CHECKING:
-    from birdsall.detector import Detector
-    from birdsall.model import Model
+    from birdsall.api.detector import Detector
+    from birdsall.api.model import Model
 
 HYPOTHESES = ("signal", "noise")
 _DENSITIES = {

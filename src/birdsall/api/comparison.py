@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
+from birdsall.api.detector import Detector, require_detector
+from birdsall.api.posterior import Posterior
 from birdsall.derive.algebra.logs import tidy
 from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.nodes import Statistic, renamed
-from birdsall.detector import Detector, require_detector
 from birdsall.display import comparison_text, pretty
 from birdsall.numeric.formulas.evaluate import evaluate
 from birdsall.numeric.primary.state import State
-from birdsall.posterior import Posterior
 from birdsall.secondary import requirements
-from birdsall.secondary.identity import carried, label
+from birdsall.secondary.states.identity import carried, label
 
 if TYPE_CHECKING:
     from birdsall.secondary.sweep import Sweep
@@ -57,14 +57,14 @@ class Comparison:
     @classmethod
     def load(cls, detector: Detector, *paths: str | os.PathLike[str]) -> Comparison:
         """From saved statistics, merged if there are several. Any priors may be the detector's."""
-        from birdsall.secondary.store import load
+        from birdsall.secondary.states.store import load
 
         return cls.before(detector)._at(**load(paths, {"signal": detector.signal, "noise": detector.noise}))
 
     @classmethod
     def from_summary(cls, detector: Detector, summary: Mapping[str, float]) -> Comparison:
         """From figures such as {"n": 10, "mean(x)": 1.58, "sd(x)": 1.23}."""
-        from birdsall.secondary.summary import state_from
+        from birdsall.secondary.states.summary import state_from
 
         models = (detector.signal, detector.noise)
         return cls.before(detector)._at(*(state_from(summary, *pair) for pair in (models, models[::-1])))
@@ -85,7 +85,7 @@ class Comparison:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write both hypotheses' statistics to one file, exactly."""
-        from birdsall.secondary.store import save
+        from birdsall.secondary.states.store import save
 
         save(path, {role: (side.model, side._state) for role, side in self._sides.items()})
 

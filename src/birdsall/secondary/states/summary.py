@@ -22,7 +22,7 @@ from birdsall.numeric.formulas.balls import ball_of, precision
 from birdsall.numeric.primary.state import State
 
 if TYPE_CHECKING:
-    from birdsall.model import Model
+    from birdsall.api.model import Model
 
 # In the order in which they are read, since each may need those before it.
 KINDS = ("sum", "mean", "ss", "var", "sd", "cov", "corr", "max", "min")

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from birdsall.api.model import Model
 from birdsall.derive.errors import ModelError
 from birdsall.derive.language.keys import PRIOR_KEYS
 from birdsall.derive.shapes.complex_numbers import whole_name
-from birdsall.model import Model
-from birdsall.secondary import arguments, frozen
-from birdsall.secondary.supplied import FunctionModel, PointModel, on_domains, vectorised
+from birdsall.secondary import arguments
+from birdsall.secondary.priors import frozen
+from birdsall.secondary.priors.supplied import FunctionModel, PointModel, on_domains, vectorised
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from birdsall.api.detector import Detector, derivations_of
+from birdsall.api.model import Model
 from birdsall.derive.errors import ModelError
-from birdsall.detector import Detector, derivations_of
 from birdsall.files.whole import write_atomically
-from birdsall.model import Model
 from birdsall.numeric.export.header import without_command
 from birdsall.numeric.export.kernel import kernel_of
 from birdsall.numeric.export.run import CannotRun, Result, target_named, verified

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
-from birdsall.build import TIME_LIMIT, build
+from birdsall.api.build import TIME_LIMIT, build
 from birdsall.catalogue import CATALOGUE
 from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.explain import describe, explain
@@ -29,7 +29,7 @@ from birdsall.derive.time_limit import TimeUp, time_limit
 from birdsall.files.whole import read_whole
 
 if TYPE_CHECKING:
-    from birdsall.posterior import Posterior
+    from birdsall.api.posterior import Posterior
     from birdsall.proofs_checks.check import Report
     from birdsall.proofs_checks.refute import Witness
 
@@ -143,7 +143,7 @@ class Model:
 
     def fit(self, data: Any, tolerance: float = 1e-10) -> Posterior:
         """The posterior after the data: a mapping or a data frame with a column for each name."""
-        from birdsall.posterior import Posterior
+        from birdsall.api.posterior import Posterior
 
         return Posterior.before(self, tolerance).update(data)
 
@@ -162,7 +162,7 @@ class Model:
 
         `prior` may also be a frozen scipy.stats distribution, a log-density function or `Points`.
         """
-        from birdsall.secondary.priors import with_prior
+        from birdsall.secondary.priors.forms import with_prior
 
         return with_prior(self, prior, **keys)
 

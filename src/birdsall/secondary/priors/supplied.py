@@ -10,11 +10,11 @@ from typing import Any, NoReturn
 import numpy as np
 import sympy as sp
 
+from birdsall.api.model import Model
 from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.nodes import Indicator, LogIntegral
 from birdsall.derive.records import Derivation, Domains, Formulas
 from birdsall.derive.stages.support import support_after
-from birdsall.model import Model
 from birdsall.numeric.distributions.density import is_inside
 from birdsall.numeric.formulas.evaluate import evaluate
 from birdsall.numeric.primary.columns import Array

@@ -9,6 +9,7 @@ import sympy as sp
 from numpy.typing import NDArray
 from sympy.logic.boolalg import Boolean
 
+from birdsall.api.model import Model, require_model, update_as_json
 from birdsall.derive.errors import ModelError
 from birdsall.derive.explain import explain_ratio
 from birdsall.derive.language.keys import renamed_keys
@@ -19,7 +20,6 @@ from birdsall.derive.shapes.nodes import Size
 from birdsall.derive.shapes.predictive import increment_of
 from birdsall.derive.stages.ratio import likelihood_ratio
 from birdsall.derive.statistics import fresh_name
-from birdsall.model import Model, require_model, update_as_json
 from birdsall.numeric.primary.readout import Readout
 from birdsall.numeric.primary.state import State
 from birdsall.numeric.shapes.primary import ArrayPrimary, primary_for
@@ -27,7 +27,7 @@ from birdsall.numeric.shapes.readout import ArrayReadout
 from birdsall.secondary import arguments
 
 if TYPE_CHECKING:
-    from birdsall.comparison import Comparison
+    from birdsall.api.comparison import Comparison
     from birdsall.decisions import Threshold
     from birdsall.proofs_checks.check import Report
     from birdsall.secondary.sweep import Sweep
@@ -154,7 +154,7 @@ class Detector:
 
     def fit(self, data: Any) -> Comparison:
         """Both posteriors, to save, merge, or read under other priors."""
-        from birdsall.comparison import Comparison
+        from birdsall.api.comparison import Comparison
 
         return Comparison.before(self).update(data)
 

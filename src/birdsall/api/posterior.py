@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 import sympy as sp
 
+from birdsall.api.model import Model, require_model
 from birdsall.derive.errors import ModelError
 from birdsall.derive.records import Domains, Formulas
 from birdsall.derive.shapes.complex_numbers import joined
 from birdsall.display import pretty
 from birdsall.display.posterior import posterior_text
-from birdsall.model import Model, require_model
 from birdsall.numeric.formulas.evaluate import evaluate
 from birdsall.numeric.primary.state import State
 from birdsall.secondary import arguments, requirements
-from birdsall.secondary.identity import carried, require_same_model
+from birdsall.secondary.states.identity import carried, require_same_model
 
 if TYPE_CHECKING:
     from birdsall.numeric.distributions.law import Law, PointLaw
@@ -68,7 +68,7 @@ class Posterior:
     @staticmethod
     def load(model: Model, *paths: str | os.PathLike[str], tolerance: float = 1e-10) -> Posterior:
         """The posterior from saved statistics, merged if there are several. Any prior may be the model's."""
-        from birdsall.secondary.store import load
+        from birdsall.secondary.states.store import load
 
         prior = Posterior.before(model, tolerance)
         return prior._at(load(paths, {"model": model})["model"])
@@ -76,7 +76,7 @@ class Posterior:
     @staticmethod
     def from_summary(model: Model, summary: Mapping[str, float], tolerance: float = 1e-10) -> Posterior:
         """The posterior from figures such as {"n": 10, "mean(x)": 1.58, "sd(x)": 1.23}."""
-        from birdsall.secondary.summary import state_from
+        from birdsall.secondary.states.summary import state_from
 
         return Posterior.before(model, tolerance)._at(state_from(summary, model))
 
@@ -99,7 +99,7 @@ class Posterior:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the statistics, exactly. The file holds no prior."""
-        from birdsall.secondary.store import save
+        from birdsall.secondary.states.store import save
 
         save(path, {"model": (self.model, self._state)})
 

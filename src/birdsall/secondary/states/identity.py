@@ -15,7 +15,7 @@ from birdsall.derive.shapes.nodes import Size
 from birdsall.numeric.primary.state import State
 
 if TYPE_CHECKING:
-    from birdsall.model import Model
+    from birdsall.api.model import Model
 
 
 def label(statistic: Statistic) -> str:

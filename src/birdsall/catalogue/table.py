@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from birdsall.api.model import load
 from birdsall.catalogue import Entry
 from birdsall.derive.printing import text
-from birdsall.model import load
 from birdsall.proofs_checks.check import tasks
 from birdsall.proofs_checks.outcome import LeftOut
 

@@ -18,10 +18,10 @@ from birdsall.derive.nodes import Statistic
 from birdsall.files.whole import read_whole, write_atomically
 from birdsall.numeric.formulas.balls import precision
 from birdsall.numeric.primary.state import SUM_BITS, State
-from birdsall.secondary.identity import difference, label, labelled, likelihood_of, needed_by
+from birdsall.secondary.states.identity import difference, label, labelled, likelihood_of, needed_by
 
 if TYPE_CHECKING:
-    from birdsall.model import Model
+    from birdsall.api.model import Model
 
 FORMAT, VERSION = "birdsall state", 1
 LARGEST_FILE = 1 << 28  # bytes; room for a Gram matrix in dimension 1000

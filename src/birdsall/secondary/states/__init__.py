@@ -1,0 +1,1 @@
+"""Statistics without their data: in files, from a published summary, or taken for another model."""
