@@ -76,7 +76,7 @@ def kernel_of(model: Derivation, noise: Derivation | None = None) -> Kernel:
     if noise is None:
         spec, (factorisation, formulas) = model.spec, _parts(model)
         side = Hypothesis(model, {}, "")
-        rows, count = factorisation.rows, factorisation.statistics[0]
+        rows, count = factorisation.rows, factorisation.count
         kernel = Kernel(spec.name, (side,), spec.constants, spec.values, rows, (count,), formulas.update, ())
         return _completed(kernel)
     noise = _exportable(noise)

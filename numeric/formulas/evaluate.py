@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -14,6 +14,7 @@ from birdsall.derive.nodes import LogIntegral
 from birdsall.derive.shapes.nodes import has_arrays
 from birdsall.numeric.formulas.balls import BallFunction, ball_function, ball_of, compile_balls, precision
 from birdsall.numeric.formulas.enclosures import NAN, is_infinite
+from birdsall.numeric.formulas.limits import limit_at
 from birdsall.numeric.formulas.program import inputs_of, lower
 
 # Each is a number, a ball, an array of either, or a pair (values, error bounds).
@@ -22,6 +23,7 @@ Inputs = Mapping[sp.Symbol, Any]
 BITS = (128, 256, 512, 1280, 2560, 6400)
 _BLOCK = 1 << 14  # elements at a time: the temporaries stay in the cache
 _INTEGRAL_TRIALS = 4
+_WORTH_DIFFERENCES = 200  # elements: fewer are as quick in Arb
 _ROUNDING = 2.0**-53
 _SMALLEST = arb(2) ** -1074
 
@@ -43,9 +45,12 @@ def evaluate(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: fl
     if not shape:
         return _certified(expr, given, tolerance, floor)
     values = attempt(expr, given, tolerance, floor)
-    rejected = np.argwhere(np.isnan(values))
     spread = {symbol: _each(number, np.broadcast_to, shape) for symbol, number in given.items()}
-    for index in map(tuple, rejected):
+    if np.isnan(values).sum() > _WORTH_DIFFERENCES and not _parts(expr).integrals:
+        rejected = np.isnan(values)
+        those = {symbol: _each(number, np.ndarray.__getitem__, rejected) for symbol, number in spread.items()}
+        values[rejected] = _by_differences(expr, those, tolerance, floor)
+    for index in map(tuple, np.argwhere(np.isnan(values))):
         element = {symbol: _each(number, np.ndarray.item, index) for symbol, number in spread.items()}
         values[index] = _certified(expr, element, tolerance, floor)
     return values
@@ -79,11 +84,32 @@ def attempt(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: flo
     return values.reshape(shape)
 
 
+def _by_differences(expr: sp.Basic, given: Inputs, tolerance: float, floor: float) -> Any:
+    """As `attempt`, for flat arrays, but measured from a point among them at which Arb gives every step."""
+    from birdsall.numeric.formulas.differences import Differences, middle
+    from birdsall.numeric.formulas.floats import bounded, float_function, within
+
+    places, (size,) = _parts(expr).places, _shape(given)
+    point = [given[place] for place in places]
+    moved = {
+        i: np.broadcast_arrays(*bounded(point[i])) for i, s in enumerate(places) if _shape({s: point[i]})
+    }
+    point = [middle(moved[i][0]) if i in moved else number for i, number in enumerate(point)]
+    near, values = Differences(float_function([expr], places).program, point), np.empty(size)
+    for start in range(0, size, _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        value, error = near({i: (numbers[rows], errors[rows]) for i, (numbers, errors) in moved.items()})
+        values[rows] = np.where(within(value, error, tolerance, floor), value, np.nan)
+    return values
+
+
 def enclose(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: float = 1.0) -> arb:
     """A ball around the value at scalar inputs: within the tolerance if it can be, else the best found."""
     given = _given(expr, inputs)
     ball = _narrowest(expr, given, tolerance, floor)
-    integrals = _parts(expr)[2]
+    if ball.is_nan() and (limit := limit_at(expr, given)) is not None:
+        return enclose(limit, given, tolerance, floor)
+    integrals = _parts(expr).integrals
     allowance = tolerance / (4 * max(1, len(integrals)))
     for trial in range(_INTEGRAL_TRIALS if integrals else 0):
         if _excess(ball, tolerance, floor) <= 1:
@@ -119,7 +145,7 @@ def _certified(expr: sp.Basic, given: Inputs, tolerance: float, floor: float) ->
 
 
 def _narrowest(expr: sp.Basic, given: Inputs, tolerance: float, floor: float) -> arb:
-    places = _parts(expr)[0]
+    places = _parts(expr).places
     numbers = [given.get(place, NAN) for place in places]
     if not all(place in given for place in places):  # its integrals may lie on a branch that is not taken
         return _rising(ball_function([expr], places), numbers, BITS[:1], tolerance, floor)
@@ -135,7 +161,7 @@ def _narrowest(expr: sp.Basic, given: Inputs, tolerance: float, floor: float) ->
 def _rewritten(expr: sp.Basic) -> BallFunction:
     from birdsall.numeric.formulas.rewrites import RULES  # building them takes SymPy a moment
 
-    return compile_balls(lower([expr], _parts(expr)[0], RULES))
+    return compile_balls(lower([expr], _parts(expr).places, RULES))
 
 
 def _rising(
@@ -168,16 +194,21 @@ def _excess(ball: arb, tolerance: float, floor: float) -> float:
         return float(((ball.rad() + lost) / allowed).upper())
 
 
+class _Parts(NamedTuple):
+    places: tuple[sp.Expr, ...]  # the program's inputs
+    symbols: tuple[sp.Symbol, ...]  # those that need values, inside integrals too
+    integrals: tuple[LogIntegral, ...]
+
+
 @lru_cache(maxsize=1024)
-def _parts(expr: sp.Basic) -> tuple[tuple[sp.Expr, ...], tuple[sp.Symbol, ...], tuple[LogIntegral, ...]]:
-    """The program's inputs, the symbols that need values, and the integrals."""
+def _parts(expr: sp.Basic) -> _Parts:
     places = inputs_of(expr)
     symbols = inputs_of(*(symbol for place in places for symbol in sp.ordered(place.free_symbols)))
-    return places, symbols, tuple(place for place in places if isinstance(place, LogIntegral))
+    return _Parts(places, symbols, tuple(place for place in places if isinstance(place, LogIntegral)))
 
 
 def _given(expr: sp.Basic, inputs: Inputs) -> dict[sp.Symbol, Any]:
-    symbols = _parts(expr)[1]
+    symbols = _parts(expr).symbols
     if missing := [symbol.name for symbol in symbols if symbol not in inputs]:
         raise ModelError(f"no value was given for {', '.join(missing)}: add it under `values`")
     return {symbol: inputs[symbol] for symbol in symbols}
@@ -208,4 +239,6 @@ def _for_quadrature(original: Any, pair: Any) -> Any:
 def _integral(node: LogIntegral, inputs: Inputs, tolerance: float, quick: bool = False) -> Any:
     from birdsall.numeric.quadrature.integrate import log_integral
 
-    return log_integral(node, {symbol: inputs[symbol] for symbol in _parts(node)[1]}, tolerance, quick=quick)
+    return log_integral(
+        node, {symbol: inputs[symbol] for symbol in _parts(node).symbols}, tolerance, quick=quick
+    )

@@ -12,7 +12,7 @@ from flint import acb_mat, arb, arb_mat
 from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.language.model import check_values
 from birdsall.derive.nodes import Statistic
-from birdsall.derive.records import Domain, Domains
+from birdsall.derive.records import REAL, Domain, Domains
 from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.domains import ArrayDomain
 from birdsall.derive.shapes.values import sizes_in
@@ -169,11 +169,7 @@ class ArrayPrimary:
 
 
 def _is_free(domain: Domain) -> bool:
-    return (
-        isinstance(domain, ArrayDomain)
-        and domain.kind != "positive_definite"
-        and domain.entries == Domain(-sp.oo, sp.oo)
-    )
+    return isinstance(domain, ArrayDomain) and domain.kind != "positive_definite" and domain.entries == REAL
 
 
 def primary_for(

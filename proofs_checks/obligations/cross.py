@@ -75,5 +75,5 @@ def _matches(side: Hypothesis, formula: sp.Expr, reference: Reference) -> Outcom
     # Doubles cannot hold every scale, so nested integrals are tried first at moderate constants.
     if dimensions(side.spec.unknown) > 1 and side.spec.prior_key != "prior_kernel":
         scenes = list(examiner.stage.scenes([("gentle", 3), ("gentle", 4)], examiner.is_proper))
-    count = side.factorisation.statistics[0]  # so that a counterexample shows its rows
-    return examiner.matches(examiner.inline(formula), reference, [*scenes, *examiner.scenes_at_values], count)
+    count = side.factorisation.count  # so that a counterexample shows its rows
+    return examiner.matches(formula, reference, [*scenes, *examiner.scenes_at_values], count)

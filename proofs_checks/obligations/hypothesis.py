@@ -19,7 +19,7 @@ class Hypothesis:
         if spec.prior_key == "prior_kernel":
             self.normaliser = integral_by_rules(Density.of(spec, "prior"))
         self.examiner = Examiner(spec, formulas.update, formulas.proper_when & self.normaliser.converges_when)
-        self.after = {step.before: step.after for step in formulas.update}
+        self.after = formulas.after
         self.one_row = {item: item.term for item in factorisation.statistics}
         self.log_joint = formulas.log_prior + factorisation.log_likelihood
         # Only then is the evidence a ratio of normalisers. Otherwise it is an integral.

@@ -43,14 +43,21 @@ class Examiner:
     def __init__(self, spec: Spec, update: tuple[Update, ...] = (), proper_when: Boolean = sp.true) -> None:
         self.spec, self.update, self.proper_when = spec, update, proper_when
         self.stage, self.calculator = Stage(spec), Integrator()
-        after = {step.before: step.after for step in update}
-        self.domains = {
-            **spec.domains,
-            **{after[h]: spec.hyper[h].xreplace(after) for h in after if h in spec.hyper},
-        }
+        self.domains = {**spec.domains, **spec.hyper_after({step.before: step.after for step in update})}
 
     def inline(self, formula: sp.Basic) -> sp.Expr:
         return sp.S(inlined(sp.S(formula), self.update))
+
+    def value(self, formula: sp.Basic, scene: Scene) -> Number:
+        """Each updated name is computed once: written out, coupled updates make a formula enormous."""
+        needed, steps = formula.free_symbols, list[Update]()
+        for step in reversed(self.update):
+            if step.after in needed:
+                needed, steps = needed | step.value.free_symbols, [step, *steps]
+        point = scene.values(sp.Tuple(*needed), self.calculator)
+        for step in steps:
+            point[step.after] = self.calculator.value(step.value, point)
+        return self.calculator.value(formula, point)
 
     @cached_property
     def scenes(self) -> list[Scene]:
@@ -67,7 +74,7 @@ class Examiner:
 
     def is_proper(self, scene: Scene) -> bool:
         with suppress(*UNDEFINED):
-            return bool(scene.value(self.inline(self.proper_when), self.calculator))
+            return bool(self.value(self.proper_when, scene))
         return False
 
     def holds(self, pairs: Sequence[Pair], how: str, proof: Callable[[], bool] | None = None) -> Outcome:
@@ -80,9 +87,11 @@ class Examiner:
         return min(tried, key=lambda outcome: outcome.digits or -1)
 
     def compare(self, left: sp.Expr, right: sp.Expr) -> Outcome:
-        left, right = self.inline(left), self.inline(right)
-        shared = set(sp.Add.make_args(left)) & set(sp.Add.make_args(right))
-        slow_terms = sp.Add(*(term for term in shared if term.has(LogIntegral)))  # these need no quadrature
+        slow_terms = sp.S.Zero  # integrals that stand on both sides, and so need no quadrature
+        if sp.Tuple(left, right, *(step.value for step in self.update)).has(LogIntegral):
+            left, right = self.inline(left), self.inline(right)
+            shared = set(sp.Add.make_args(left)) & set(sp.Add.make_args(right))
+            slow_terms = sp.Add(*(term for term in shared if term.has(LogIntegral)))
         # A point mass has no value, so a smooth function stands for it on both sides.
         spikes = [
             spike for spike in sp.Tuple(left, right).atoms(sp.DiracDelta) if spike.has(*self.spec.unknown)
@@ -94,9 +103,9 @@ class Examiner:
         chosen = self.scenes_at_values if slow else self.scenes
 
         def measure(scene: Scene) -> tuple[Number, Number]:
-            expected = scene.value(right, self.calculator)
+            expected = self.value(right, scene)
             try:
-                return scene.value(left, self.calculator), expected
+                return self.value(left, scene), expected
             except UNDEFINED:
                 return math.nan, expected
 
@@ -109,7 +118,7 @@ class Examiner:
 
         def measure(scene: Scene) -> tuple[Number, Number]:
             expected = reference(scene)
-            return scene.value(formula, self.calculator), expected
+            return self.value(formula, scene), expected
 
         return self._measured(measure, scenes, 1, formula, *shown)
 
@@ -130,7 +139,8 @@ class Examiner:
             gap = relative_gap(found, expected)
             if not gap <= 10.0**-DIGITS + 10 * self.calculator.error:
                 given, wanted = (self._shown(value, gap) for value in (found, expected))
-                return Outcome("failed", f"it gives {given}, not {wanted}, at {scene.described(*formulas)}")
+                place = scene.described(*map(self.inline, formulas))
+                return Outcome("failed", f"it gives {given}, not {wanted}, at {place}")
             digits.append(digits_of(max(gap, self.calculator.error), DIGITS))
             if len(digits) == enough:
                 break

@@ -23,12 +23,13 @@ def update_stays_inside(side: Hypothesis) -> Outcome:
     examiner = side.examiner
     for before, after in side.after.items():
         domain = side.spec.hyper[before].xreplace(side.after)
-        parts = [examiner.inline(part) for part in (domain.low, after, domain.high)]
+        parts = (domain.low, after, domain.high)
         for scene in examiner.scenes:
             with suppress(*UNDEFINED):
-                if _is_between(domain, *(scene.value(part, examiner.calculator) for part in parts)):
+                if _is_between(domain, *(examiner.value(part, scene) for part in parts)):
                     continue
-            return Outcome("failed", f"{after} leaves {side.spec.hyper[before]} at {scene.described(*parts)}")
+            place = scene.described(*map(examiner.inline, parts))
+            return Outcome("failed", f"{after} leaves {side.spec.hyper[before]} at {place}")
     if attempt_proof(lambda: all(_one_row_stays_inside(symbol, side) for symbol in side.after)):
         return Outcome("proved", "for one row, and so by induction for any record")
     return Outcome.held_at(len(examiner.scenes))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from birdsall.derive.errors import ModelError
 from birdsall.derive.language.model import check_values
 from birdsall.derive.nodes import LogIntegral, Statistic
 from birdsall.derive.pipeline import derive
-from birdsall.derive.records import Derivation, Domain, Domains
+from birdsall.derive.records import NONNEGATIVE, REAL, Derivation, Domain, Domains
 from birdsall.derive.shapes.domains import ArrayDomain, has_sign
 from birdsall.derive.shapes.equations import is_definite
 from birdsall.derive.shapes.expand import Expansion, entry_values, expanded_spec, scalar_symbols
@@ -184,8 +185,7 @@ def _stays_in(domain: Domain, value: sp.Expr, domains: Domains) -> bool:
 
 
 def _range(item: Statistic) -> Domain:
-    low = sp.S.Zero if item.is_nonnegative else -sp.oo
-    return Domain(low, sp.oo, has_low=low == 0, integer=bool(item.is_integer))
+    return replace(NONNEGATIVE if item.is_nonnegative else REAL, integer=bool(item.is_integer))
 
 
 def _stand_in(item: Statistic) -> tuple[Array, ArrayDomain]:

@@ -8,8 +8,8 @@ import sympy as sp
 from birdsall.derive.algebra.logs import split_log
 from birdsall.derive.detection import cases
 from birdsall.derive.detection.averages import closed
-from birdsall.derive.detection.record import DOMAINS, REAL, d, t, x, z
-from birdsall.derive.records import Domain
+from birdsall.derive.detection.record import DOMAINS, d, t, x, z
+from birdsall.derive.records import REAL, Domain
 from birdsall.numeric.detection.cases.known import KnownSignal
 from birdsall.numeric.detection.cases.matched import MatchedFilter
 from birdsall.proofs_checks.reports.peterson_1953.judge import (

@@ -11,8 +11,8 @@ from birdsall.derive.algebra.logs import split_log
 from birdsall.derive.algebra.signs import is_positive
 from birdsall.derive.detection import cases
 from birdsall.derive.detection.averages import closed, log_gamma_density, log_normal
-from birdsall.derive.detection.record import DOMAINS, POSITIVE, REAL, d, n, snr, x, y
-from birdsall.derive.records import Domain
+from birdsall.derive.detection.record import DOMAINS, d, n, snr, x, y
+from birdsall.derive.records import POSITIVE, REAL, Domain
 from birdsall.numeric.detection.cases.energy import Broadband, NoiseLike, UnknownPhase
 from birdsall.numeric.detection.cases.ensembles import Orthogonal, OrthogonalUnknownPhase, PulseTrain
 from birdsall.numeric.detection.cases.known import KnownSignal

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from flint import arb
 
-from birdsall.numeric.formulas import large_orders
+from birdsall.numeric.formulas.enclosures import large_orders
 from birdsall.numeric.formulas.operations import OPERATIONS
 
 ZERO, ONE, INF, NAN = arb(0), arb(1), arb.pos_inf(), arb.nan()
