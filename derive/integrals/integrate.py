@@ -26,8 +26,9 @@ class Integrated:
 def log_integral(log_integrand: sp.Expr, limits: Domains, given: Domains) -> Integrated:
     """ln of the integral of exp(log_integrand) over `limits`, for other symbols in their `given` domains.
 
+    >>> from birdsall.derive.records import POSITIVE
     >>> t, a, b = sp.symbols("t a b", positive=True)
-    >>> log_integral((a - 1) * sp.log(t) - b * t, {t: Domain(sp.S.Zero, sp.oo)}, {}).log_value
+    >>> log_integral((a - 1) * sp.log(t) - b * t, {t: POSITIVE}, {}).log_value
     -a*log(b) + loggamma(a)
     """
     log, limits, laws = without_arrays(sp.S(log_integrand), limits, given, log_integral)
