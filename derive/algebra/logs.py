@@ -229,7 +229,7 @@ def unlog(expr: sp.Expr) -> sp.Expr:
     product, exponent = sp.S.One, sp.S.Zero
     for key, value in by_logs(expr).items():
         if isinstance(key, sp.log) and not value.has(sp.log):
-            product *= key.args[0] ** value
+            product *= rational.raised(key.args[0], value)
         elif isinstance(key, sp.loggamma):
             product *= sp.gamma(key.args[0]) ** value
         else:

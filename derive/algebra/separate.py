@@ -6,7 +6,7 @@ from collections.abc import Collection
 import sympy as sp
 
 from birdsall.derive.algebra.logs import log_abs, split_log
-from birdsall.derive.algebra.rational import cancel
+from birdsall.derive.algebra.rational import cancel, raised
 from birdsall.derive.algebra.signs import is_nonnegative, sign_of
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes.nodes import Node
@@ -127,7 +127,7 @@ class _Separator:
         if not exponent.is_integer:  # the base is not negative, so its two parts have one sign
             sign = sign_of(function, self.domains) or sign_of(coefficient, self.domains)
             function, coefficient = (sign * part if sign else sp.Abs(part) for part in pair)
-        key, value = self.monomial(sp.expand_power_base(function**exponent), coefficient**exponent)
+        key, value = self.monomial(sp.expand_power_base(function**exponent), raised(coefficient, exponent))
         return {key: value}
 
     def exponential(self, exponent: sp.Expr) -> Terms:

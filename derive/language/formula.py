@@ -14,7 +14,8 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from birdsall.derive.errors import ModelError
-from birdsall.derive.language.functions import FUNCTIONS, check_size, is_condition, power
+from birdsall.derive.language.functions import FUNCTIONS, is_condition, power
+from birdsall.derive.language.limits import check_number, reading
 from birdsall.derive.records import Domains
 from birdsall.derive.shapes.nodes import is_complex
 from birdsall.derive.shapes.notation import arithmetic
@@ -96,7 +97,8 @@ def parse_formula(
         raise ModelError(f"{where}: the formula has {len(text)} characters; the limit is {LONGEST_FORMULA}")
     known: Functions = {**_FUNCTIONS, **arithmetic.shaped_functions(domains or {}), **(functions or {})}
     reader = _Reader(text.translate(_TYPOGRAPHY), symbols, where, known)
-    value = reader.number(reader.tree(), 0)
+    with reading(f"{where}: {_shown(text)}"):
+        value = reader.number(reader.tree(), 0)
     if arrays and not value.is_commutative:
         return value
     if not value.is_commutative:
@@ -174,7 +176,8 @@ class _Reader:
             raise self.error(f"the formula is nested deeper than {DEEPEST_NESTING} levels")
         try:
             value = self.built(node, depth + 1)
-            check_size(value)
+            if isinstance(value, sp.Basic):
+                check_number(value)
         except (TypeError, ValueError, ArithmeticError, NotImplementedError, AttributeError) as error:
             raise self.error(f"in {_shown(self.text)}: {str(error).strip()}") from None
         return value

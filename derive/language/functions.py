@@ -6,57 +6,58 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-MOST_BITS = 200_000  # of an exact number
-LARGEST_FACTORIAL = 10_000  # and so of a literal argument of gamma, beta or binomial
-LARGEST_ORDER = 100  # of a literal order of zeta or an incomplete gamma, which SymPy writes out in full
+from birdsall.derive.algebra.rational import raised
+from birdsall.derive.language.limits import ADVICE, check_argument, largest_integer
 
-_LARGEST_ARGUMENT = 1e300  # of exp or a wave, which need as many digits as their argument has
-_ADVICE = "declare it as a known constant and give it under `values`"
+# The largest size of an argument that is a constant.
+_ANY = None
+_ELEMENTARY = 1e300  # exp and the waves need as many digits as their argument has
+_SPECIAL = 1e100
+_FACTORIAL = 10_000
+_ORDER = 100  # of zeta or an incomplete gamma, which SymPy writes out in full
 
-
-def _bits(expr: sp.Basic) -> int:
-    return max((max(abs(n.p).bit_length(), n.q.bit_length()) for n in expr.atoms(sp.Rational)), default=1)
-
-
-def check_size(value: Any) -> None:
-    if isinstance(value, sp.Expr) and _bits(value.as_coeff_Mul()[0]) > MOST_BITS:
-        raise ValueError(f"a number has more than {MOST_BITS} bits")
-
-
-def _largest_literal(expr: sp.Expr) -> sp.Expr:
-    return max((abs(term.as_coeff_Mul()[0]) for term in sp.Add.make_args(expr)), default=sp.S.Zero)
+_LONGEST_POWER = 200_000  # bits, were it multiplied out
+_LONGEST_ROOT = 4000  # bits; SymPy looks for the factors of a number under a root
 
 
 def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
-    if _largest_literal(exponent) * _bits(base) > MOST_BITS:
-        raise ValueError(f"a power is too large to hold exactly; if it is meant, {_ADVICE}")
-    if not exponent.is_Integer and _bits(base) > 4000:
-        raise ValueError(f"a number under a root is too long; {_ADVICE}")
-    return base**exponent
+    check_argument(exponent, _ELEMENTARY, "an exponent")
+    bits = largest_integer(base).bit_length()
+    if any(abs(term.as_coeff_Mul()[0]) * bits > _LONGEST_POWER for term in sp.Add.make_args(exponent)):
+        raise ValueError(f"a power is too large to hold exactly; if it is meant, {ADVICE}")
+    if not exponent.is_Integer and bits > _LONGEST_ROOT:
+        raise ValueError(f"a number under a root is too long; {ADVICE}")
+    return raised(base, exponent)
 
 
 def _exp(exponent: sp.Expr) -> sp.Expr:
+    powers, rest = [], []
     for term in sp.Add.make_args(exponent):
+        check_argument(term, _ELEMENTARY, "an exponent")
         logs = [factor for factor in sp.Mul.make_args(term) if isinstance(factor, sp.log)]
-        if len(logs) == 1:  # SymPy turns exp(c*log(b)) into b**c
-            power(logs[0].args[0], term / logs[0])
-        if term.is_number and term.is_finite and abs(term) > _LARGEST_ARGUMENT:
-            raise ValueError(f"an exponent is too large; {_ADVICE}")
-    return sp.exp(exponent)
+        if len(logs) == 1 and (term / logs[0]).is_comparable:  # SymPy turns exp(c*log(b)) into b**c
+            powers.append(power(logs[0].args[0], term / logs[0]))
+        else:
+            rest.append(term)
+    return sp.Mul(*powers, sp.exp(sp.Add(*rest))) if powers else sp.exp(exponent)
 
 
-def _guarded(
-    name: str, build: Callable[..., Any], counts: tuple[int, ...], largest: float
-) -> Callable[..., Any]:
+def _beta(a: sp.Expr, b: sp.Expr) -> sp.Expr:
+    return sp.beta(a, b).rewrite(sp.gamma) if (a + b).is_number else sp.beta(a, b)
+
+
+def _guarded(name: str, build: Callable[..., Any], limits: tuple[float | None, ...]) -> Callable[..., Any]:
+    counts = (1, 2) if name == "log" else (len(limits),) if limits else ()
+
     def call(*arguments: Any, **keywords: Any) -> Any:
         if keywords or (counts and len(arguments) not in counts) or not arguments:
             wanted = " or ".join(map(str, counts)) or "one or more"
             raise ValueError(f"{name} takes {wanted} argument(s), with no keywords")
         if not all(isinstance(argument, sp.Expr) for argument in arguments):
             raise ValueError(f"the arguments of {name} must be numbers, not conditions or lists")
-        checked = arguments[:1] if largest == LARGEST_ORDER else arguments
-        if any(item.is_number and item.is_finite and abs(item) > largest for item in checked):
-            raise ValueError(f"a literal argument of {name} is above {largest:g}; {_ADVICE}")
+        for argument, largest in zip(arguments, limits, strict=False):
+            if largest is not _ANY:
+                check_argument(argument, largest, f"an argument of {name}")
         return build(*arguments)
 
     return call
@@ -84,32 +85,31 @@ def _logic(link: type) -> Callable[..., Boolean]:
     return call
 
 
-_ANY = float("inf")
-_WAVES = "sin cos tan cot sec csc asin acos atan floor ceiling"
-_PLAIN = "Abs sign sinh cosh tanh coth sech csch asinh acosh atanh erf erfc DiracDelta"
-_TABLE: dict[str, tuple[Callable[..., Any], tuple[int, ...], float]] = {
-    **{name: (getattr(sp, name), (1,), _LARGEST_ARGUMENT) for name in _WAVES.split()},
-    **{name: (getattr(sp, name), (1,), _ANY) for name in _PLAIN.split()},
-    **{name: (getattr(sp, name), (1,), LARGEST_FACTORIAL) for name in ("factorial", "gamma", "loggamma")},
-    **{
-        name: (getattr(sp, name), (2,), _ANY)
-        for name in ["Eq", "Ne", "Lt", "Le", "Gt", "Ge", "atan2", "besseli", "besselk"]
-    },
-    **{name: (getattr(sp, name), (2,), LARGEST_ORDER) for name in ("lowergamma", "uppergamma")},
-    **{name: (getattr(sp, name.title()), (), _ANY) for name in ("Min", "Max", "min", "max")},
-    "abs": (sp.Abs, (1,), _ANY),
-    "sqrt": (lambda value: power(value, sp.S.Half), (1,), _ANY),
-    "exp": (_exp, (1,), _ANY),
-    "log": (lambda value, base=sp.E: sp.log(value) / sp.log(base), (1, 2), _ANY),
-    "ln": (sp.log, (1,), _ANY),
-    "binomial": (sp.binomial, (2,), LARGEST_FACTORIAL),
-    "beta": (
-        lambda a, b: sp.beta(a, b).rewrite(sp.gamma) if (a + b).is_number else sp.beta(a, b),
-        (2,),
-        LARGEST_FACTORIAL,
-    ),
-    "zeta": (sp.zeta, (1,), LARGEST_ORDER),
-    "Heaviside": (lambda value: sp.Piecewise((1, value >= 0), (0, True)), (1,), _ANY),
+# The limit on each argument, and the functions that are SymPy's own. No limits: any number of arguments.
+_SYMPY = {
+    (_ANY,): "Abs sign DiracDelta",
+    (_ANY, _ANY): "Eq Ne Lt Le Gt Ge atan2",
+    (): "Min Max",
+    (_ELEMENTARY,): "sin cos tan cot sec csc asin acos atan sinh cosh tanh coth sech csch asinh acosh atanh"
+    " floor ceiling",
+    (_SPECIAL,): "erf erfc",
+    (_FACTORIAL,): "factorial gamma loggamma",
+    (_FACTORIAL, _FACTORIAL): "binomial",
+    (_FACTORIAL, _SPECIAL): "besseli besselk",
+    (_ORDER,): "zeta",
+    (_ORDER, _SPECIAL): "lowergamma uppergamma",
+}
+_TABLE: dict[str, tuple[Callable[..., Any], tuple[float | None, ...]]] = {
+    **{name: (getattr(sp, name), limits) for limits, names in _SYMPY.items() for name in names.split()},
+    "min": (sp.Min, ()),
+    "max": (sp.Max, ()),
+    "abs": (sp.Abs, (_ANY,)),
+    "sqrt": (lambda value: power(value, sp.S.Half), (_ANY,)),
+    "exp": (_exp, (_ANY,)),
+    "log": (lambda value, base=sp.E: sp.log(value) / sp.log(base), (_ANY, _ANY)),
+    "ln": (sp.log, (_ANY,)),
+    "beta": (_beta, (_FACTORIAL, _FACTORIAL)),
+    "Heaviside": (lambda value: sp.Piecewise((1, value >= 0), (0, True)), (_ANY,)),
 }
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {

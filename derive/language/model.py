@@ -13,6 +13,7 @@ from birdsall.derive.language.domains import narrowed, parse_domain
 from birdsall.derive.language.formula import names_in, parse_formula, suggestion
 from birdsall.derive.language.inferred import with_inferred
 from birdsall.derive.language.keys import DENSITY_KEYS, PRIOR_KEYS, plain_keys
+from birdsall.derive.language.limits import READING_SECONDS, reading
 from birdsall.derive.language.named import named_functions
 from birdsall.derive.records import ROLES, Domain, Domains, PriorKey, Spec
 from birdsall.derive.shapes.complex_numbers import part_names
@@ -31,9 +32,13 @@ MAY_USE = {
 }
 
 
-def read_spec(keys: Mapping[str, Any]) -> Spec:
+def read_spec(keys: Mapping[str, Any], seconds: float = READING_SECONDS) -> Spec:
     """Parse a model, or raise a ModelError that names the key at fault."""
-    source = plain_keys(keys)
+    with reading("the model", seconds):
+        return _spec(plain_keys(keys))
+
+
+def _spec(source: Mapping[str, Any]) -> Spec:
     density_key = next(key for key in DENSITY_KEYS if key in source)
     prior_key = cast(PriorKey | None, next((key for key in PRIOR_KEYS if key in source), None))
     source = with_inferred(source, source[density_key], source[prior_key] if prior_key else None)

@@ -15,7 +15,7 @@ POSITIVE, REAL, UNIT = "(0, oo)", "(-oo, oo)", "(0, 1)"
 
 @dataclass(frozen=True)
 class Named:
-    """A density in x. `instead` gives other keywords as (the parameter replaced, its formula)."""
+    """A density in x. `instead` gives other keywords as (the parameter replaced, its formula), in order."""
 
     density: str
     support: str
@@ -137,9 +137,9 @@ def _density(
         example = variables[0] if variables else "x"
         raise ValueError(f"say which variable {name} is the density of, first: {name}({example}, ...)")
     given = keywords_of(name, positional, keywords)
-    for key in set(given) - set(named.parameters):
-        target, formula = named.instead[key]
-        given[target] = parse_formula(formula, given, name, arrays=True)
+    for key, (target, formula) in named.instead.items():
+        if key in given:
+            given[target] = parse_formula(formula, given, name, arrays=True)
     given["x"] = variable
     if name in SHAPED:
         domain = domains[variable]

@@ -42,6 +42,22 @@ WORDS = [
         "",
     ),
 ]
+NUMBERS = [
+    "0",
+    "1",
+    "-1",
+    "24",
+    "1/2",
+    "0.623456789",
+    "99",
+    "9999",
+    "1e-20",
+    "1e18",
+    "10^99",
+    "1e308",
+    "oo",
+    "pi",
+]
 JSON_VALUES = [
     None,
     True,
@@ -96,6 +112,24 @@ def survives(attempt, case):
     except BaseException as error:
         error.add_note(f"on {case!r}")
         raise
+
+
+def constant(source, depth):
+    """Functions and powers of extreme numbers, which mutation alone seldom nests."""
+    if depth == 0:
+        return source.choice(NUMBERS)
+    first, second = (constant(source, source.randrange(depth)) for _ in range(2))
+    name, sign = source.choice(list(FUNCTIONS)), source.choice("+-*/^")
+    return source.choice([f"{name}({first})", f"{name}({first}, {second})", f"({first}){sign}({second})"])
+
+
+def test_an_extreme_constant():
+    source = random.Random(0)
+    for _ in range(CASES):
+        end = constant(source, 3)
+        domain = source.choice([f"(0, {end})", f"({end}, 1)", f"1..{end}"])
+        keys = {"likelihood": f"exp(-x)*({constant(source, 2)})", "observed": {"x": domain}}
+        survives(lambda keys=keys: read_spec(keys), keys)
 
 
 @pytest.mark.parametrize("kind", ["formula", "domain"])

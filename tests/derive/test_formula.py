@@ -93,6 +93,11 @@ def test_any_identifier_is_a_name(name):
     assert parse(f"{name}*gamma({name})", {name: symbol}) == symbol * sp.gamma(symbol)
 
 
+@pytest.mark.parametrize("text", ["24^1.623456789", "exp(1.623456789*log(24))", "(24*x)^1.623456789"])
+def test_a_number_takes_a_power_with_many_decimals(text):
+    assert float(parse(text).subs(x, 1)) == pytest.approx(24**1.623456789, rel=1e-14)
+
+
 def test_a_long_sum_is_not_deep():
     assert parse(" + ".join(["x"] * 500)) == 500 * x
 
@@ -112,6 +117,15 @@ def test_a_long_sum_is_not_deep():
         ("(2*x)^(10^100)", "too large"),
         ("exp(10^100*log(2))", "too large"),
         ("factorial(10^9)", "above 10000"),
+        ("factorial(9999) - 1", "more than 3000 digits"),
+        ("loggamma(9999)", "more than 3000 digits"),
+        ("sinh(exp(1e18))", "argument of sinh is too large"),
+        ("asinh(exp(-1e18))", "argument of asinh is too small"),
+        ("2^exp(1e99)", "exponent is too large"),
+        ("erfc(1e308)", "argument of erfc is too large"),
+        ("besselk(1e18, 1e-20)", "argument of besselk is too large"),
+        ("x*asin(2)", "asin\\(2\\) is not a real number"),
+        ("besselk(9999, 10000.5)", "could not be computed"),
         ("1e999999999", "limit of 400 digits"),
         ("exp(" * 60 + "x" + ")" * 60, "nested deeper"),
         ("x+" * 6000 + "x", "limit is 10000"),

@@ -28,6 +28,8 @@ BASE = {
         ({"observed": {"x": "0 to 1"}}, "observed.x: '0 to 1' is not a domain"),
         ({"observed": {"x": "(1, 0)"}}, "is empty"),
         ({"observed": {"x": "0.5..3"}}, "not a whole number"),
+        ({"observed": {"x": "1..factorial(9999)"}}, "observed.x: .* more than 3000 digits"),
+        ({"prior": "Normal(theta, mean=0, theta=b)*Gamma(theta, shape=b, rate=1)"}, "no keyword 'theta'"),
         ({"known": {"x": POSITIVE}}, "'x' is already declared"),
         ({"density": "b*exp(-b*x)"}, "density: 'b' is declared under hyper"),
         ({"prior": "x*exp(-x*theta)"}, "prior: 'x' is declared under observed"),
@@ -44,6 +46,12 @@ BASE = {
 def test_a_malformed_model_names_the_place(change, mention):
     with pytest.raises(ModelError, match=mention):
         read_spec(BASE | change)
+
+
+def test_a_model_that_sympy_cannot_finish_reading_is_refused():
+    keys = BASE | {"observed": {"x": "(0, uppergamma(99, lowergamma(99, theta)))"}}
+    with pytest.raises(ModelError, match="too involved to read in 0.05 s"):
+        read_spec(keys, 0.05)
 
 
 def test_sympy_expressions_stand_for_text():
@@ -76,7 +84,7 @@ PEERS = {
     "Bernoulli(logit=0.4)": stats.bernoulli(1 / (1 + math.exp(-0.4))),
     "Binomial(7, 0.3)": stats.binom(7, 0.3),
     "Geometric(0.3)": stats.geom(0.3),
-    "NegativeBinomial(size=2.5, mean=4)": stats.nbinom(2.5, 2.5 / 6.5),
+    "NegativeBinomial(r=2.5, mean=4)": stats.nbinom(2.5, 2.5 / 6.5),
     "Poisson(2.5)": stats.poisson(2.5),
     "Uniform(1, 4)": stats.uniform(1, 3),
     "Beta(2, 3.5)": stats.beta(2, 3.5),

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from birdsall.derive.errors import ModelError
 from birdsall.derive.language.model import read_spec
 from birdsall.derive.pipeline import derive
 from birdsall.derive.printing import text
@@ -17,19 +16,11 @@ TIME_LIMIT = 10.0  # seconds, for reading and again for deriving
 
 
 def build(keys: Mapping[str, Any], seconds: float) -> tuple[Derivation, Witness | None]:
-    derivation = _derived(_read(keys, max(seconds, TIME_LIMIT)), seconds)
+    derivation = _derived(read_spec(keys, max(seconds, TIME_LIMIT)), seconds)
     screen(derivation)
     if derivation.factorisation is None and (witness := refute(derivation)) is not None:
         return replace(derivation, verdict="none", reason=str(witness)), witness
     return derivation, None
-
-
-def _read(keys: Mapping[str, Any], seconds: float) -> Spec:
-    try:
-        with time_limit(seconds):
-            return read_spec(keys)
-    except (TimeUp, RecursionError):
-        raise ModelError(f"the formulas are too involved to read in {seconds:g} s") from None
 
 
 def _derived(spec: Spec, seconds: float) -> Derivation:
