@@ -37,6 +37,10 @@ class RowError(DataError):
         return RowError, (self.column, (*self.record, self.row), self.problem)
 
 
+def is_frame(data: Any) -> bool:
+    return hasattr(data, "columns") and getattr(data, "ndim", 2) > 1  # a Dask series has `columns` too
+
+
 def select_columns(data: Any, names: Sequence[str]) -> dict[str, Any]:
     """The named columns, still in the caller's own types. Bare numbers serve a model with one column."""
     if isinstance(data, (str, os.PathLike)):
@@ -49,7 +53,7 @@ def select_columns(data: Any, names: Sequence[str]) -> dict[str, Any]:
         held = list(data)
     elif getattr(getattr(data, "dtype", None), "names", None):
         held = list(data.dtype.names)
-    elif hasattr(data, "columns"):
+    elif is_frame(data):
         held = list(getattr(data, "column_names", data.columns))  # an Arrow table's `columns` are its arrays
     elif len(wholes := {whole_name(name) for name in names}) == 1:
         return select_columns({wholes.pop(): data}, names)
@@ -74,9 +78,11 @@ def select_columns(data: Any, names: Sequence[str]) -> dict[str, Any]:
 
 
 def _part(name: str, column: Any) -> Any:
-    """re(z) or im(z) of a column z."""
+    """re(z) or im(z) of a column z. A Dask array of numbers stays in its pieces."""
+    column = column.to_dask_array() if hasattr(column, "to_dask_array") else column
     try:
-        array = np.asanyarray(column)
+        is_lazy = hasattr(column, "to_delayed") and column.dtype.kind in "biufc"
+        array = column if is_lazy else np.asanyarray(column)
         array = array if array.dtype.kind in "biufc" else array.astype(complex)
     except (TypeError, ValueError):
         raise DataError(
@@ -96,7 +102,7 @@ def read_columns(data: Any, names: Sequence[str]) -> dict[str, Array]:
 
 def _series(column: Any) -> Any:
     """A frame of one column is that column. As an array it would pass for many records of one row each."""
-    return np.asarray(column)[:, 0] if len(getattr(column, "columns", ())) == 1 else column
+    return np.asarray(column)[:, 0] if is_frame(column) and len(column.columns) == 1 else column
 
 
 def as_numbers(name: str, column: Any) -> Array:

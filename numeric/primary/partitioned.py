@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from birdsall.derive.errors import DataError
-from birdsall.numeric.primary.columns import Array, RowError, as_numbers, common_shape, select_columns
+from birdsall.derive.shapes.complex_numbers import whole_name
+from birdsall.numeric.primary.columns import (
+    Array,
+    RowError,
+    as_numbers,
+    common_shape,
+    is_frame,
+    select_columns,
+)
 from birdsall.numeric.primary.state import State
 
 if TYPE_CHECKING:
@@ -29,10 +37,10 @@ def is_batch(primary: Primary, data: Any) -> bool:
 
 def partitioned_state(primary: Primary, data: Any) -> State:
     """The state of one record."""
-
     columns = select_columns(data, primary.names)
-    if hasattr(data, "columns"):
-        parts = list(data[[column.name for column in columns.values()]].to_delayed())
+    if is_frame(data):
+        used = {*primary.names, *map(whole_name, primary.names)}
+        parts = list(data[[key for key in data.columns if str(key) in used]].to_delayed())
     else:
         arrays = _aligned(columns)
         if arrays[0].ndim > 1:

@@ -63,3 +63,19 @@ def test_on_two_worker_processes(detector):
         check_every_form(detector, 300_000)
         worked = client.run(lambda: "birdsall.numeric.compiled.record" in __import__("sys").modules)
         assert list(worked.values()) == [True, True]
+
+
+def test_a_series_is_a_column(detector):
+    x = np.array([0.5, -1.0, 2.0, 0.25])
+    series = dd.from_pandas(pandas.Series(x, name="x"), npartitions=2)
+    assert detector.noise.fit(series).log_evidence == pytest.approx(-(x @ x + 4 * np.log(2 * np.pi)) / 2)
+    expected = [log_lr(x[:count], np.ones(count)) for count in range(1, 5)]
+    assert detector.running({"x": series, "s": 1.0}) == pytest.approx(expected, abs=1e-10)
+
+
+def test_complex_columns():
+    model = Model("exp(-abs(z)**2)/pi", observed={"z": "complex"})
+    z = np.array([1 + 2j, -0.5j, 3.0, 0.25 - 1j])
+    frame = dd.from_pandas(pandas.DataFrame({"z": z, "other": 1}), npartitions=2)
+    for data in (frame, frame["z"], {"z": da.from_array(z, chunks=3)}):
+        assert model.fit(data).log_evidence == pytest.approx(-np.sum(abs(z) ** 2) - 4 * np.log(np.pi))
