@@ -113,20 +113,19 @@ def _mass_is_finite(kernel: Density, point: Point) -> Outcome:
     if not closed and grows_without_bound(kernel.formula, kernel.over, point):
         return Outcome("failed", f"its integral diverges{place and ' at ' + place}")
     log_mass = _log_by_kernels(found, point)
+    finite = Outcome("checked numerically", f"at {place}" if place else "by quadrature")
     if log_mass is not None and math.isfinite(log_mass):
-        return Outcome("checked numerically", f"at {place}")
+        return finite
     reference = _by_reference(kernel, point)
     if log_mass is not None and not reference:
         what = "diverges" if log_mass > 0 else "is zero"
         needs = "" if condition in (sp.true, sp.false) else f"; it needs {text(condition)}"
         return Outcome("failed", f"its integral {what}{place and ' at ' + place}{needs}")
-    if reference and log_mass is None:
-        return Outcome("checked numerically", f"at {place}")
-    return _unsettled(place)
+    return finite if reference and log_mass is None else _unsettled(place)
 
 
 def _unsettled(place: str) -> Outcome:
-    return Outcome("undecided", f"the integral could not be settled at {place}")
+    return Outcome("undecided", f"the integral could not be settled at {place or 'all'}")
 
 
 def by_the_rules(found: Integrated) -> str:

@@ -1,9 +1,13 @@
 """Right derivations pass, with the statuses that they have earned."""
 
 import pytest
+import sympy as sp
 
 from birdsall import Detector, Model
 from birdsall.certificates import report_on
+from birdsall.derive.records import Update
+from birdsall.proofs_checks.check import tasks
+from birdsall.proofs_checks.obligations import identity
 from birdsall.proofs_checks.outcome import Report, Task
 
 POSITIVE, REAL = "(0, oo)", "(-oo, oo)"
@@ -84,3 +88,28 @@ def test_an_endless_attempt_is_undecided_and_does_not_pass():
 
     report = Report.of("endless", [Task("loop", "it ends", endless)], seconds=0.05)
     assert report["loop"].status == "undecided" and not report
+
+
+def test_coupled_updates_are_compared_without_being_written_out():
+    """Each name uses the last one five times, so written out the formula would have 5^40 terms."""
+    derivation = Model(**EXPONENTIAL | GAMMA).derivation
+    count, names = derivation.factorisation.count, sp.symbols("c:41", positive=True)
+    values = [count, *(last * (last + 3) / (last + 1) - 2 * last / (last + 1) + 1 for last in names[:-1])]
+    update = tuple(Update(sp.Dummy(), name, value) for name, value in zip(names, values, strict=True))
+    outcome = identity.Examiner(derivation.spec, update).compare(names[-1], count + 40)
+    assert (outcome.status, outcome.digits) == ("checked numerically", 50)
+    assert identity.Examiner(derivation.spec, update[:3]).compare(names[2], count + 3).status == "failed"
+
+
+@slow
+def test_the_predictive_of_a_prior_with_a_correlation_is_decided(monkeypatch):
+    monkeypatch.setattr(identity, "PROOF_SECONDS", 0.5)  # no proof is found, however long it is sought
+    model = Model(
+        "Normal(mean=u + w*t, sd=1)",
+        prior="Normal(u, mean=m, sd=s) * Normal(w, mean=k + rho*z*(u - m)/s, var=z^2*(1 - rho^2))",
+        covariates={"t": REAL},
+        unknown={"u": REAL, "w": REAL},
+        hyper={"s": POSITIVE, "z": POSITIVE, "rho": "(-1, 1)", "m": REAL, "k": REAL},
+    )
+    (task,) = (task for task in tasks(model.derivation) if task.name == "predictive")
+    assert task.run().passed
