@@ -25,9 +25,8 @@ def _signed_infinity(a: arb, b: arb) -> arb:
 
 
 def _mul(a: arb, b: arb) -> arb:
-    if is_infinite(a) or is_infinite(b):
-        return ZERO if a.is_zero() or b.is_zero() else _signed_infinity(a, b)
-    return a * b
+    """Zero times infinity is undefined, since t * (1 + 1/t) is not 0 at t = 0. Only "times" makes it 0."""
+    return _signed_infinity(a, b) if is_infinite(a) or is_infinite(b) else a * b
 
 
 def _div(a: arb, b: arb) -> arb:
