@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import sympy as sp
 
 from birdsall.numeric.formulas.balls import BallFunction, ball_of, compile_balls, precision
@@ -38,7 +37,7 @@ CHANGES = {
 
 
 class Differences:
-    """A program near one point. The inputs that will vary must be doubles there."""
+    """A program of one output near one point. Every step is bounded, so any other point may be asked for."""
 
     def __init__(self, program: Program, point: Sequence[Any]) -> None:
         self._program = program
@@ -46,7 +45,7 @@ class Differences:
             self._starts = list(map(bounded, _every_step(program)(*map(ball_of, point))))
 
     def __call__(self, moved: Mapping[int, Bounded]) -> Bounded:
-        """The program's one output, where the inputs at these places have these values."""
+        """The output, where the inputs at these places have these values."""
         starts, (output,) = self._starts, self._program.outputs
         values = dict(enumerate(starts)) | dict(moved)
         changes = {place: _applied("sub", value, starts[place]) for place, value in moved.items()}
@@ -62,11 +61,6 @@ class Differences:
                 values[slot] = _applied(step.op, *(values[arg] for arg in step.args))
                 changes[slot] = _applied("sub", values[slot], starts[slot])
         return values[output]
-
-
-def middle(values: Any) -> float:
-    """One of the values, with most of the others near it."""
-    return float(np.quantile(values, 0.5, method="lower"))
 
 
 @lru_cache(maxsize=256)

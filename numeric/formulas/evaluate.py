@@ -46,8 +46,7 @@ def evaluate(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: fl
         return _certified(expr, given, tolerance, floor)
     values = attempt(expr, given, tolerance, floor)
     spread = {symbol: _each(number, np.broadcast_to, shape) for symbol, number in given.items()}
-    if np.isnan(values).sum() > _WORTH_DIFFERENCES and not _parts(expr).integrals:
-        rejected = np.isnan(values)
+    if (rejected := np.isnan(values)).sum() > _WORTH_DIFFERENCES and not _parts(expr).integrals:
         those = {symbol: _each(number, np.ndarray.__getitem__, rejected) for symbol, number in spread.items()}
         values[rejected] = _by_differences(expr, those, tolerance, floor)
     for index in map(tuple, np.argwhere(np.isnan(values))):
@@ -85,16 +84,15 @@ def attempt(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: flo
 
 
 def _by_differences(expr: sp.Basic, given: Inputs, tolerance: float, floor: float) -> Any:
-    """As `attempt`, for flat arrays, but measured from a point among them at which Arb gives every step."""
-    from birdsall.numeric.formulas.differences import Differences, middle
+    """As `attempt`, for flat arrays, but measured from their medians, where Arb gives every step."""
+    from birdsall.numeric.formulas.differences import Differences
     from birdsall.numeric.formulas.floats import bounded, float_function, within
 
     places, (size,) = _parts(expr).places, _shape(given)
     point = [given[place] for place in places]
-    moved = {
-        i: np.broadcast_arrays(*bounded(point[i])) for i, s in enumerate(places) if _shape({s: point[i]})
-    }
-    point = [middle(moved[i][0]) if i in moved else number for i, number in enumerate(point)]
+    moved = {i: np.broadcast_arrays(*bounded(n)) for i, n in enumerate(point) if _shape({places[i]: n})}
+    for i, (numbers, _) in moved.items():
+        point[i] = float(np.quantile(numbers, 0.5, method="lower"))
     near, values = Differences(float_function([expr], places).program, point), np.empty(size)
     for start in range(0, size, _BLOCK):
         rows = slice(start, start + _BLOCK)
