@@ -16,7 +16,7 @@ from birdsall.numeric.compiled.kernel.staging import Staged
 from birdsall.numeric.compiled.kernel.terms import terms_of
 from birdsall.numeric.compiled.simd.elementary import SMALLEST
 from birdsall.numeric.compiled.simd.jit import Kernel, compiled
-from birdsall.numeric.compiled.simd.lanes import LANES, WIDTH
+from birdsall.numeric.compiled.simd.lanes import DEAL, LANES
 from birdsall.numeric.compiled.simd.memory import Arguments, Layout
 from birdsall.numeric.compiled.threads import in_threads
 from birdsall.numeric.primary.columns import EXACT_INTEGERS, Array
@@ -132,7 +132,7 @@ class Pass:
         length = columns[0].shape[-1]
         records = len(columns[0] if chosen is None else chosen)
         stretch = 1 if chosen is not None else _stretch(records, columns[0][0].size)
-        tiles = -(-records // (stretch * (LANES // WIDTH if dealt else LANES)))
+        tiles = -(-records // (stretch * (LANES // DEAL if dealt else LANES)))
         listed = _NO_LIST if chosen is None else np.ascontiguousarray(chosen, np.int64)
         numbers = {
             "length": length,

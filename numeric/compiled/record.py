@@ -9,7 +9,7 @@ from flint import arb
 
 from birdsall.numeric.compiled.calls import Pass, readable, slab_size
 from birdsall.numeric.compiled.kernel.plan import Tier
-from birdsall.numeric.compiled.simd.lanes import LANES, WIDTH
+from birdsall.numeric.compiled.simd.lanes import DEAL, LANES
 from birdsall.numeric.compiled.totals import accumulate, state_of
 from birdsall.numeric.primary.columns import Array
 from birdsall.numeric.primary.exact import ExactSums
@@ -24,7 +24,7 @@ def record_state(
     """The state of these rows. Any block that the kernel cannot vouch for is done again in Arb."""
     state, start, length = sums.empty, 0, len(columns[0])
     while length - start >= LANES:
-        block = min(BLOCK, (length - start) // LANES * WIDTH)  # at least one for each vector of lanes
+        block = min(BLOCK, (length - start) // LANES * DEAL)  # enough blocks to fill the lanes
         stop = start + min(slab_size(columns), length - start) // block * block
         blocks = [readable(column[start:stop]).reshape(-1, block) for column in columns]
         state = state.merge(_blocks_state(sums, blocks, tier, (*record, first + start)))
@@ -35,7 +35,7 @@ def record_state(
 def _blocks_state(sums: ExactSums, blocks: Sequence[Array], tier: Tier, place: Sequence[int]) -> State:
     count, *statistics = sums.statistics
     groups, size = blocks[0].shape
-    dealt = [block.reshape(groups, -1, WIDTH).transpose(0, 2, 1) for block in blocks]
+    dealt = [block.reshape(groups, -1, DEAL).transpose(0, 2, 1) for block in blocks]
     # With only a count to keep, the kernel keeps that: a total is what shows a block to be valid.
     totals = Pass(sums, statistics or [count], dealt, tier).totals()[0][..., 0]
     errors = totals[:, -1]

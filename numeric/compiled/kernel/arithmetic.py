@@ -26,14 +26,14 @@ UNIT, TINY = CONSTANTS["U"], CONSTANTS["TINY"]
 FLOAT_BITS = 50  # what our own float64 functions keep
 _PAIR_UNIT = 2.0**-101
 
-_FUNCTIONS: dict[str, Callable[[Number, int], elementary.Estimate]] = {
+FUNCTIONS: dict[str, Callable[[Number, int], elementary.Estimate]] = {
     **{name: getattr(elementary, name) for name in ("log", "log1p", "exp", "expm1", "sin", "cos")},
     **{name: getattr(special, name) for name in ("loggamma", "stirling", "logi0e")},
 }
 _ARITHMETIC = {"add", "sub", "neg", "mul", "times", "div", "sqrt", "abs", "min", "max", "select"}
 _WHOLE = {"less", "atmost", "equal", "not", "and", "or", "sign", "floor"}  # one double holds their results
 _COMPOSED = {"pow", "tanh"}
-_KNOWN = {"input", "constant", *_FUNCTIONS, *_ARITHMETIC, *_WHOLE, *_COMPOSED}
+_KNOWN = {"input", "constant", *FUNCTIONS, *_ARITHMETIC, *_WHOLE, *_COMPOSED}
 
 
 @dataclass(frozen=True)
@@ -118,9 +118,9 @@ def apply(op: str, arguments: Sequence[Bounded], bits: int) -> Bounded:
         return _composed(op, arguments, bits)
     if op in ("mul", "div") and (exact := _by_power_of_two(op, *arguments)):
         return exact
-    if op in _FUNCTIONS:
+    if op in FUNCTIONS:
         argument = arguments[0].value
-        value, rounding = _FUNCTIONS[op](
+        value, rounding = FUNCTIONS[op](
             Pair(head(argument), argument.low) if paired else head(argument), bits
         )
         if op not in ("log", "loggamma") or not is_constant(pair(argument).low, 0):

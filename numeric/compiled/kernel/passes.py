@@ -12,7 +12,7 @@ from birdsall.numeric.compiled.simd.memory import Arguments, Group, groups, in_e
 
 REJECTED, SUSPECT = 1, 2  # a kernel's answer: some bound was too wide; some row may be invalid
 _RUN = 512  # a product of this many mantissas cannot overflow
-_SHORT_RUN = 24  # for sums that are compensated only between runs. Both are even, so that twos fit in
+_SHORT_RUN = 24  # for sums that are compensated only between runs. Both hold whole vectors of steps
 
 
 def write_pass(
@@ -53,10 +53,10 @@ def _write_group(plan: Plan, group: Group, length: ir.Value) -> tuple[Real, Mask
     run = _SHORT_RUN if plan.tier.by_changes else _RUN
     with loop(WORD(0), length, run) as first:
         end, single = lesser(builder.add(first, WORD(run)), length), first
-        if plan.in_twos:
-            single = builder.and_(end, WORD(-2))
-            with loop(first, single, 2) as step:
-                take(step, builder.add(step, WORD(1)))
+        if plan.at_once > 1:
+            single = builder.and_(end, WORD(-plan.at_once))
+            with loop(first, single, plan.at_once) as step:
+                take(*(builder.add(step, WORD(later)) for later in range(plan.at_once)))
         with loop(single, end) as step:
             take(step)
         for accumulator in rows.sums:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from birdsall.derive.nodes import Statistic
-from birdsall.numeric.compiled.kernel.arithmetic import FLOAT_BITS
+from birdsall.numeric.compiled.kernel.arithmetic import FLOAT_BITS, FUNCTIONS
 from birdsall.numeric.compiled.kernel.staging import Staged
+from birdsall.numeric.compiled.simd.lanes import WIDTH
 from birdsall.numeric.compiled.simd.memory import Layout
 
 
@@ -67,11 +68,13 @@ class Plan:
     formula: Staged | None  # from the statistics: its value, and 1 where it is defined. None asks for totals
     tier: Tier
     running: bool  # start from given totals, and write after every step, not only after the last
-    dealt: (
-        bool  # each vector of lanes shares a block of one record, where otherwise a lane has a whole record
-    )
+    dealt: bool  # several lanes share a block of one record, where otherwise a lane has a whole record
 
     @property
-    def in_twos(self) -> bool:
-        """Whether to take two steps at a time. It saves loads and stores, which only cheap passes notice."""
-        return not (self.tier.paired or self.dealt)
+    def at_once(self) -> int:
+        """How many steps to take at a time. More save loads and stores, but each is compiled on its own."""
+        if self.tier.paired or self.dealt:
+            return 1
+        parts = [self.terms.row, *([self.formula] if self.formula and self.running else [])]
+        functions = sum(step.op in FUNCTIONS for part in parts for step in part.program.instructions)
+        return WIDTH if functions <= 2 else 2

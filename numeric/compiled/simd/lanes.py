@@ -15,11 +15,14 @@ from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
+from numba.core import codegen, config
 
-# The lanes are held as several short vectors, whose chains of dependent steps the processor overlaps. One
-# long vector would do that too, but LLVM then spends more on repacking its masks than on the arithmetic.
-WIDTH = 4
-LANES = 2 * WIDTH  # on every processor, so that the order in which rows are added is the same on all
+LANES = 8  # on every processor, so that the order in which rows are added is the same on all
+DEAL = 4  # the lanes that share one block of a long record
+# The lanes are held in vectors as long as the processor's own. Given longer ones, LLVM spends more on
+# repacking their masks than on the arithmetic.
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDTH = 8 if "+avx512dq" in _FEATURES else 4
 DOUBLE, WORD, FLAG = ir.DoubleType(), ir.IntType(64), ir.IntType(1)
 DOUBLES, WORDS = ir.VectorType(DOUBLE, WIDTH), ir.VectorType(WORD, WIDTH)
 Parts = tuple[ir.Value, ...]

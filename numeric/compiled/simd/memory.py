@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import starmap
 from typing import Any, Literal
 
 import numpy as np
@@ -18,6 +17,7 @@ from numba.core import cgutils
 from numpy.typing import NDArray
 
 from birdsall.numeric.compiled.simd.lanes import (
+    DEAL,
     DOUBLE,
     DOUBLES,
     FLAG,
@@ -30,12 +30,13 @@ from birdsall.numeric.compiled.simd.lanes import (
     code,
     lanes,
 )
+from birdsall.numeric.compiled.simd.shuffles import joined, shuffled, transposed
 
 # Where the lanes' numbers lie: all in one place; side by side; each lane's steps side by side; or anywhere.
 Layout = Literal["shared", "adjacent", "packed", "apart"]
 _STRIDES = ("address", "field", "record", "lane", "step")
 _INDEX = ir.IntType(32)
-_AHEAD = 512  # bytes
+_AHEAD = 1024  # bytes
 
 
 class Arguments:
@@ -114,7 +115,7 @@ def groups(arguments: Arguments, tile: ir.Value, dealt: bool) -> Iterator[Group]
     The tile is cut into a stretch for each lane, since memory delivers several streams faster than one. In
     a last, short tile the stretches overlap. A second try picks its records from a list, one to a stretch.
     """
-    builder, count = code(), LANES // (WIDTH if dealt else 1)
+    builder, count = code(), LANES // (DEAL if dealt else 1)
     first = builder.mul(tile, builder.mul(arguments["stretch"], WORD(count)))
     left, listed = builder.sub(arguments["records"], first), builder.trunc(arguments["listed"], FLAG)
     stretch = lesser(arguments["stretch"], builder.udiv(builder.add(left, WORD(count - 1)), WORD(count)))
@@ -157,9 +158,9 @@ class Operand:
                 builder.add(address, builder.mul(origin, per_record)), builder.mul(WORD(lane), per_lane)
             )
             for origin in group.origins
-            for lane in range(WIDTH if group.dealt else 1)
+            for lane in range(DEAL if group.dealt else 1)
         ]
-        self._starts = starts[::WIDTH] if layout == "adjacent" else starts
+        self._starts = starts[::DEAL] if layout == "adjacent" else starts
         self._offset = builder.mul(group.turn, per_record)
         if layout == "shared":
             self._starts, self._offset = [address], WORD(0)
@@ -176,46 +177,46 @@ class Operand:
     def read(self, field: int, step: ir.Value) -> Lanes:
         addresses = self._addresses(field, step)
         if self._layout == "adjacent":
-            return self._as_doubles(_load(each, ir.VectorType(self._kind, WIDTH)) for each in addresses)
+            pieces = [_load(each, ir.VectorType(self._kind, DEAL)) for each in addresses]
+            return self._as_doubles(map(joined, _parts(pieces)))
         scalars = [_load(address, self._kind) for address in addresses]
         return self._as_doubles(_vectors(scalars * (LANES // len(addresses))))
 
     def read_steps(self, field: int, steps: Sequence[ir.Value]) -> list[Lanes]:
-        """One step, or two in a row. Two that lie side by side come in half as many loads."""
-        if self._layout != "packed" or len(steps) == 1:
+        """Steps in a row, a power of two of them. Those that lie side by side come in one load for each lane."""
+        count = len(steps)
+        if self._layout != "packed" or count == 1:
             return [self.read(field, step) for step in steps]
-        twos = [_load(each, ir.VectorType(self._kind, 2)) for each in self._addresses(field, steps[0])]
-        self._prefetch(steps)
-        parts = []
-        for lane in range(0, LANES, WIDTH):
-            a, b, c, d = twos[lane : lane + WIDTH]
-            parts.append(_interleaved(_shuffled(a, c, range(4)), _shuffled(b, d, range(4))))
+        addresses = self._addresses(field, steps[0])
+        _prefetch(addresses)
+        pieces = [_load(address, ir.VectorType(self._kind, count)) for address in addresses]
+        parts = [transposed([joined(part[i::count]) for i in range(count)]) for part in _parts(pieces)]
         return [self._as_doubles(vectors) for vectors in zip(*parts, strict=True)]
 
-    def _prefetch(self, steps: Sequence[ir.Value]) -> None:
-        """Ask early for what is coming. The lanes take turns, since one cache line lasts for several steps."""
-        builder, gap = code(), code().sub(self._starts[1], self._starts[0])
-        for step in steps:
-            ahead = builder.add(builder.mul(builder.urem(step, WORD(LANES)), gap), WORD(_AHEAD))
-            address = builder.add(self._addresses(0, step)[0], ahead)
-            pointer = builder.inttoptr(address, ir.IntType(8).as_pointer())
-            call("llvm.prefetch.p0", ir.VoidType(), pointer, _INDEX(0), _INDEX(3), _INDEX(1))
-
     def write_steps(self, field: int, steps: Sequence[ir.Value], numbers: Sequence[Real]) -> None:
-        """The reverse of `read_steps`, for doubles. Two steps need the packed layout."""
-        if len(steps) == 1:
-            pieces = _scalars(numbers[0])
-        else:
-            mixed = starmap(_interleaved, zip(*(lanes(number).parts for number in numbers), strict=True))
-            pieces = [_shuffled(v, v, half) for two in mixed for half in ((0, 1), (2, 3)) for v in two]
-        for address, piece in zip(self._addresses(field, steps[0]), pieces, strict=True):
+        """The reverse of `read_steps`, for doubles. Several steps need the packed layout."""
+        count, addresses = len(steps), self._addresses(field, steps[0])
+        if count > 1:
+            _prefetch(addresses)
+        parts = map(transposed, zip(*(lanes(number).parts for number in numbers), strict=True))
+        pieces = [
+            shuffled(vector, vector, range(first, first + count))
+            for vectors in parts
+            for first in range(0, WIDTH, count)
+            for vector in vectors
+        ]
+        for address, piece in zip(addresses, pieces, strict=True):
             code().store(piece, code().inttoptr(address, piece.type.as_pointer()), align=8)
 
 
-def _shuffled(first: ir.Value, second: ir.Value, places: Sequence[int]) -> ir.Value:
-    return code().shuffle_vector(first, second, ir.VectorType(_INDEX, len(places))(list(places)))
+def _prefetch(addresses: Sequence[ir.Value]) -> None:
+    """Ask early for what is coming: the processor does not follow so many streams by itself."""
+    for address in addresses:
+        pointer = code().inttoptr(code().add(address, WORD(_AHEAD)), ir.IntType(8).as_pointer())
+        call("llvm.prefetch.p0", ir.VoidType(), pointer, _INDEX(0), _INDEX(3), _INDEX(1))
 
 
-def _interleaved(first: ir.Value, second: ir.Value) -> tuple[ir.Value, ir.Value]:
-    """(a0 a1 c0 c1) and (b0 b1 d0 d1) become (a0 b0 c0 d0) and (a1 b1 c1 d1), and the other way round."""
-    return _shuffled(first, second, (0, 4, 2, 6)), _shuffled(first, second, (1, 5, 3, 7))
+def _parts(pieces: Sequence[ir.Value]) -> list[Sequence[ir.Value]]:
+    """The pieces that make up each vector of lanes."""
+    size = len(pieces) * WIDTH // LANES
+    return [pieces[first : first + size] for first in range(0, len(pieces), size)]
