@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import special
+from scipy import special, stats
 
 from birdsall import (
     BirdsallError,
@@ -59,6 +59,28 @@ def test_a_state_of_another_likelihood_is_refused(posterior, appendix_b, tmp_pat
     scaled.fit(XS).save(path)
     with pytest.raises(ModelError, match=r"its c is 2\.0, and not 3\.0"):
         Posterior.load(scaled.with_values(c=3), path)
+
+
+def normal_mean(size, scale="1"):
+    return Model(
+        density=f"exp(-(x - mu) @ (x - mu)/(2*{scale}))/(2*pi*{scale})**({size}/2)",
+        prior=f"exp(-mu @ mu/2)/(2*pi)**({size}/2)",
+        observed={"x": f"vector({size})"},
+        unknown={"mu": f"vector({size})"},
+    )
+
+
+@pytest.mark.parametrize("name", ["p", "z"])
+def test_the_name_of_a_dimension_does_not_matter(name, tmp_path):
+    rows = np.array([[1.0, 2.0], [0.5, -3.0], [2.0, 0.0]])
+    first = normal_mean("d").fit({"x": rows[:2]})
+    first.save(path := tmp_path / "state.json")
+    renamed = normal_mean(name)
+    expected = stats.multivariate_normal(cov=np.eye(3) + 1).logpdf(rows.T).sum()
+    assert Posterior.load(renamed, path).update({"x": rows[2:]}).log_evidence == pytest.approx(expected)
+    assert renamed.fit({"x": rows[2:]}).merge(first).log_evidence == pytest.approx(expected)
+    with pytest.raises(ModelError, match="another likelihood"):
+        Posterior.load(normal_mean(name, scale="2"), path)
 
 
 def test_a_damaged_file_is_refused(posterior, tmp_path):

@@ -59,11 +59,7 @@ def _apart(noise: Model, signal: Model) -> Model:
     sizes = [symbol.name for symbol in noise.spec.known if isinstance(symbol, Size) and symbol not in tied]
     taken = {*noise.symbols, *signal.symbols}
     names = {name: fresh_name(taken, f"{name}_0") for name in sizes if name in signal.symbols}
-    if not names:
-        return noise
-    model = noise._with({"claim": None, **renamed_keys(noise.spec.source, names)})
-    model._stored_names = {new: noise._stored_names.get(old, old) for old, new in names.items()}
-    return model
+    return noise._with({"claim": None, **renamed_keys(noise.spec.source, names)}) if names else noise
 
 
 class Detector:

@@ -49,7 +49,6 @@ class Model:
     derivation: Derivation
     witness: Witness | None  # present if the verdict is `none`
     time_limit: float
-    _stored_names: Mapping[str, str] = {}  # for each dimension that a detector renamed, the name it was given
     _declared: Model | None = None  # the model as it was before a distribution brought its own support
 
     def __init__(self, density: Any = None, *, time_limit: float = TIME_LIMIT, **keys: Any) -> None:
@@ -168,9 +167,7 @@ class Model:
 
     def _with(self, changes: Mapping[str, Any]) -> Model:
         """The model of these keys in place of its own."""
-        model = Model(time_limit=self.time_limit, **{**self.spec.source, **changes})
-        model._stored_names = self._stored_names
-        return model
+        return Model(time_limit=self.time_limit, **{**self.spec.source, **changes})
 
     def to_json(self) -> dict[str, Any]:
         """The verdict and the formulas, as plain data."""

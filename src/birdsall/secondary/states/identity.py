@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -17,33 +18,56 @@ from birdsall.numeric.primary.state import State
 if TYPE_CHECKING:
     from birdsall.api.model import Model
 
+Entry = Mapping[str, Any]  # a `likelihood`, and the `statistics` that were taken for it by label
+
 
 def label(statistic: Statistic) -> str:
     """What a statistic is, whatever name it was given."""
     return f"{statistic.reduction}({text(statistic.term)})"
 
 
-def labelled(state: State, model: Model) -> dict[str, Any]:
-    """The state's values by label, in the names that the model was written with."""
-    return {stored_label(item, model): ball for item, ball in state.values.items()}
-
-
-def stored_label(statistic: Statistic, model: Model) -> str:
-    return with_names(label(statistic), model._stored_names)
+def _entry_of(model: Model, state: State) -> Entry:
+    statistics = {label(item): ball for item, ball in state.values.items()}
+    return {"likelihood": likelihood_of(model), "statistics": statistics}
 
 
 def likelihood_of(model: Model) -> dict[str, Any]:
     """All that decides which rows are valid and what they add to the statistics, as plain data."""
-    spec, names = model.spec, model._stored_names
+    spec = model.spec
     written = next(spec.source[key] for key in ("density", "likelihood") if key in spec.source)
     # A dimension may come from the data, and the statistics' own shapes show it.
     known = {s.name: spec.values[s] for s in spec.known if s in spec.values and not isinstance(s, Size)}
     return {
-        "written": "".join(with_names(written, names).split()),
-        "density": with_names(text(spec.density), names),
-        "columns": {symbol.name: with_names(str(domain), names) for symbol, domain in spec.columns.items()},
+        "written": "".join(written.split()),
+        "density": text(spec.density),
+        "columns": {symbol.name: str(domain) for symbol, domain in spec.columns.items()},
         "known": {name: repr(np.asarray(value).tolist()) for name, value in known.items()},
     }
+
+
+def _dimensions(model: Model) -> set[str]:
+    return {symbol.name for symbol in model.spec.known if isinstance(symbol, Size)}
+
+
+def restated(entry: Entry, model: Model) -> Entry:
+    """The entry with the model's name for each dimension, which is the one that stands in the same place."""
+    other, own, dimensions = entry["likelihood"], likelihood_of(model), _dimensions(model)
+    if not (dimensions and difference(other, own)):
+        return entry
+    pairs = [(other["columns"].get(name, ""), domain) for name, domain in own["columns"].items()]
+    names: dict[str, str] = {}
+    for pair in (*pairs, (other["written"], own["written"])):
+        for old, new in zip(*(re.findall(r"\w+", each) for each in pair), strict=False):
+            if new in dimensions and old not in other["columns"] | other["known"]:
+                names.setdefault(old, new)
+    likelihood = {
+        "written": with_names(other["written"], names),
+        "density": with_names(other["density"], names),
+        "columns": {name: with_names(domain, names) for name, domain in other["columns"].items()},
+        "known": other["known"],
+    }
+    statistics = {with_names(name, names): value for name, value in entry["statistics"].items()}
+    return entry if difference(likelihood, own) else {"likelihood": likelihood, "statistics": statistics}
 
 
 def difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> str | None:
@@ -59,15 +83,19 @@ def difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> str | Non
 
 
 def require_same_model(first: Model, second: Model) -> None:
-    if problem := difference(likelihood_of(second), likelihood_of(first)):
+    other = restated(_entry_of(second, State({})), first)
+    if problem := difference(other["likelihood"], likelihood_of(first)):
         raise ModelError(f"the other posterior has another likelihood: {problem}")
     if _prior_of(first) != _prior_of(second):
         raise ModelError("the two posteriors have different priors; give both the same one with `with_prior`")
 
 
 def _prior_of(model: Model) -> tuple[Any, ...]:
-    spec, names = model.spec, model._stored_names
-    # A renamed dimension makes other symbols of the arrays, so those are compared as text.
+    """With each dimension named for its place, since its own name does not matter."""
+    spec, dimensions = model.spec, _dimensions(model)
+    domains = sorted((s.name, str(domain)) for s, domain in spec.domains.items() if s.name not in dimensions)
+    words = (word for _, domain in domains for word in re.findall(r"\w+", domain) if word in dimensions)
+    names = {name: f"#{place}" for place, name in enumerate(dict.fromkeys(words))}
     prior = with_names(text(spec.prior), names) if model._has_arrays else spec.prior
     unknown = {symbol.name: with_names(str(domain), names) for symbol, domain in spec.unknown.items()}
     return prior, unknown, {names.get(name, name): np.asarray(v).tolist() for name, v in model.values.items()}
@@ -75,14 +103,15 @@ def _prior_of(model: Model) -> tuple[Any, ...]:
 
 def carried(state: State, source: Model, target: Model) -> State:
     """The source's state as the target's. A ModelError says if it lacks what the target needs."""
-    if problem := difference(likelihood_of(source), likelihood_of(target)):
+    entry = restated(_entry_of(source, state), target)
+    if problem := difference(entry["likelihood"], likelihood_of(target)):
         raise ModelError(f"the statistics were taken under another likelihood: {problem}")
-    return State(needed_by(target, labelled(state, source)))
+    return State(needed_by(target, entry["statistics"]))
 
 
 def needed_by(model: Model, *holdings: Mapping[str, Any]) -> dict[Statistic, Any]:
     """The model's statistics, from the first of these tables by label that has them all."""
-    labels = {item: stored_label(item, model) for item in model.statistics}
+    labels = {item: label(item) for item in model.statistics}
     for held in holdings:
         if held.keys() >= set(labels.values()):
             return {item: held[name] for item, name in labels.items()}

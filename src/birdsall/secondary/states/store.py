@@ -18,7 +18,7 @@ from birdsall.derive.nodes import Statistic
 from birdsall.files.whole import read_whole, write_atomically
 from birdsall.numeric.formulas.balls import precision
 from birdsall.numeric.primary.state import SUM_BITS, State
-from birdsall.secondary.states.identity import difference, label, labelled, likelihood_of, needed_by
+from birdsall.secondary.states.identity import difference, label, likelihood_of, needed_by, restated
 
 if TYPE_CHECKING:
     from birdsall.api.model import Model
@@ -37,7 +37,7 @@ def save(path: Path, states: Mapping[str, tuple[Model, State]]) -> None:
     body = {
         role: {
             "likelihood": likelihood_of(model),
-            "statistics": {name: _written(value) for name, value in labelled(state, model).items()},
+            "statistics": {label(item): _written(value) for item, value in state.values.items()},
         }
         for role, (model, state) in states.items()
     }
@@ -101,7 +101,7 @@ def _is_entry(entry: Any) -> bool:
 
 def _state(stored: Mapping[str, Any], role: str, model: Model) -> State:
     """From the entry of this role if it suits the model, and else from any that does."""
-    entries = [stored[key] for key in sorted(stored, key=lambda key: key != role)]
+    entries = [restated(stored[key], model) for key in sorted(stored, key=lambda key: key != role)]
     problems = [difference(entry["likelihood"], likelihood_of(model)) for entry in entries]
     suitable = [entry["statistics"] for entry, problem in zip(entries, problems, strict=True) if not problem]
     if not suitable:
