@@ -126,8 +126,12 @@ class SequentialTest:
 
     def feed(self, data: Any) -> int:
         """Take rows up to the first crossing, and return how many that was."""
+        return len(self._follow(data))
+
+    def _follow(self, data: Any) -> NDArray[Any]:
+        """ln l after each row that is taken."""
         if self.decision is not None:
-            return 0
+            return np.zeros(0)
         path = self.detector.running(data, self._state)
         if path.ndim != 1:
             raise DataError(f"a sequential test follows one record, but the data have the shape {path.shape}")
@@ -139,7 +143,7 @@ class SequentialTest:
             self._state = self.detector.add(self._state, data)
         self.count += path.size
         self.log_lr = float(path[-1]) if path.size else self.log_lr
-        return int(path.size)
+        return path
 
     @property
     def guarantee(self) -> str:

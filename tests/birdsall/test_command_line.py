@@ -275,6 +275,8 @@ def test_a_false_alarm_rate_gives_the_threshold(result):
         (["check", "absent.json", "--density", "1"], "is checked as it stands"),
         (["detect", SIGNAL, NOISE, LIFETIMES, "--cost", "miss=2"], "needs --p-signal"),
         (["detect", SIGNAL, NOISE, LIFETIMES, "--sequential"], "--pfa and --miss"),
+        (["fit", A, "--summary", "n=3", "--summary", "n=4"], "a figure twice"),
+        (["fit", "multivariate-normal-mean", LIFETIMES, "--sweep", "m=1,2"], "m is an array"),
     ],
 )
 def test_a_mistake_gets_one_line(run, argv, words):

@@ -342,3 +342,22 @@ def test_memory_does_not_grow_with_the_file(path, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 6_000_000  # the file grew by 15 MB
+
+
+@pytest.mark.parametrize(
+    ("third", "problem"),
+    [
+        ([3.0, None], "the value is missing"),
+        (None, "the value is missing"),
+        ([3.0], r"the value has the shape"),
+    ],
+)
+def test_a_bad_vector_in_parquet_is_placed_at_its_own_row(path, third, problem):
+    parquet.write_table(pa.table({"x": [[1.0, 2.0], [0.5, 4.0], third]}), path)
+    with pytest.raises(DataError, match=f"row 3, column 'x': {problem}"):
+        read(path, None, Wanted("x", axes=1))
+
+
+def test_a_vector_in_parquet_may_hold_truth_values(path):
+    parquet.write_table(pa.table({"x": [[True, False], [True, True]]}), path)
+    assert read(path, None, Wanted("x", axes=1))["x"] == [[1, 0], [1, 1]]

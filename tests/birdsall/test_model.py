@@ -20,6 +20,8 @@ def test_a_file_saved_on_windows_loads(tmp_path):
     [
         (TEXT.encode("utf-16"), "save the model as UTF-8"),
         (b"density = theta*x", "not valid TOML.*line 1"),
+        ("name = 'a'\r\ndensity =\xa0'x'".encode(), r"line 2.*density =\\xa0"),
+        (b"values = { a = " + b"9" * 5000 + b" }", "not valid TOML"),
         (TEXT.encode() + b"valeus = { a = 1 }", "mine.toml: unknown key 'valeus'; did you mean 'values'"),
         (TEXT.encode() + b"values = { z = 1 }", "'z' is not a known constant or a hyperparameter"),
     ],

@@ -25,6 +25,7 @@ def test_an_exact_case_gives_the_reports_numbers(capsys):
     assert [point["pd"] for point in found] == pytest.approx([0.9075, 0.7638], abs=5e-5)
     [point] = points(capsys, "known-signal", "--db", "10", "--threshold", "0")
     assert point["pfa"] == pytest.approx(stats.norm.sf(math.sqrt(10) / 2))
+    assert points(capsys, "known-signal", "--d", "1", "--threshold", "0")[0]["log_beta"] == 0
 
 
 def test_a_point_gives_the_strength_needed_or_a_receivers_rating(capsys):

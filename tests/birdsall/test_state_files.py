@@ -83,6 +83,16 @@ def test_the_name_of_a_dimension_does_not_matter(name, tmp_path):
         Posterior.load(normal_mean(name, scale="2"), path)
 
 
+def test_a_state_of_another_size_is_refused_by_name(tmp_path):
+    model, paths = normal_mean("d"), [tmp_path / "two.json", tmp_path / "three.json"]
+    for size, path in enumerate(paths, 2):
+        model.fit({"x": np.ones((1, size))}).save(path)
+    with pytest.raises(ModelError, match="three.json: .* length 3"):
+        Posterior.load(model, *paths)
+    with pytest.raises(ModelError, match="two.json: .* length 2"):
+        Posterior.load(model.with_values(d=3), paths[0])
+
+
 def test_a_damaged_file_is_refused(posterior, tmp_path):
     posterior.save(path := tmp_path / "state.json")
     text = path.read_text("utf-8")

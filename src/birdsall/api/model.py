@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import numbers
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -218,15 +219,22 @@ def load(
     path = _located(Path(source))
     try:
         file = io.TextIOWrapper(io.BytesIO(read_whole(path, LARGEST_FILE)), "utf-8-sig")  # any line ends
-        written = tomllib.loads(file.read())
-        keys = plain_keys({"name": path.name.removesuffix(".toml")} | written)
+        keys = plain_keys({"name": re.sub(r"(?i)\.toml$", "", path.name)} | _parsed(file.read()))
         return Model(time_limit=time_limit, **keys | {"values": {**keys.get("values", {}), **(values or {})}})
     except UnicodeDecodeError:
         raise ModelError(f"{source}: this is not UTF-8 text; save the model as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ModelError(f"{source}: this is not valid TOML: {error}") from None
     except (DataError, ModelError) as error:
         raise ModelError(f"{source}: {error}") from None
+
+
+def _parsed(toml: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(toml)
+    except (ValueError, RecursionError) as error:
+        # The line shows what the parser's words do not: a curly quote, a hard space or a decimal comma.
+        place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
+        line = ": " + repr(toml.split("\n")[int(place[1]) - 1][:100]) if place else ""
+        raise ModelError(f"this is not valid TOML: {error}{line}") from None
 
 
 def _located(path: Path) -> Path:

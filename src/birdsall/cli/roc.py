@@ -151,7 +151,8 @@ def _exact_point(case: Any, point: Row, rated: bool) -> Row:
     pfa = point.get("pfa") or case.pfa(point["log_beta"])
     if not 0 < pfa < 1:
         raise UsageError(f"at the threshold {point['log_beta']:g} the false-alarm rate rounds to {pfa:g}")
-    return {"pfa": pfa, "pd": case.pd(pfa), "log_miss": case.log_miss(pfa), "log_beta": case.log_beta(pfa)}
+    log_beta = point["log_beta"] if "log_beta" in point else case.log_beta(pfa)
+    return {"pfa": pfa, "pd": case.pd(pfa), "log_miss": case.log_miss(pfa), "log_beta": log_beta}
 
 
 def _simulated(args: argparse.Namespace) -> tuple[list[Row], dict[str, Any]]:

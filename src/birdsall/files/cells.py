@@ -155,6 +155,21 @@ def numbers(cells: Cells, kind: Kind, mark: Mark) -> Array:
     return np.asarray(np.array(_each(cells, lambda cell: read(cell, mark)))[cells.codes])
 
 
+def arrays(cells: Coded, kind: Kind, mark: Mark) -> Array:
+    """Cells that each hold a list, or a list of lists, as one array."""
+    read, shapes = _complex if kind == "complex" else _number, []
+
+    def array(cell: Any) -> Array:
+        entries = np.array(cell, object)
+        values = np.reshape([read(entry, mark) for entry in entries.flat], entries.shape)
+        shapes.append(values.shape)
+        if values.shape != shapes[0]:
+            raise CellError(f"the value has the shape {values.shape}, but those above it have {shapes[0]}")
+        return values
+
+    return np.asarray(np.array(_each(cells, array))[cells.codes])
+
+
 def labels(cells: Cells) -> Coded:
     """The cells as text, with one code for each distinct label."""
     if isinstance(cells, np.ndarray):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from birdsall.derive.errors import DataError
-from birdsall.files.cells import Array, CellError, Coded, Piece, labels, numbers
+from birdsall.files.cells import Array, CellError, Coded, Piece, arrays, labels, numbers
 from birdsall.files.formats import CELLS_AT_ONCE, Table
 from birdsall.files.source import Source
 from birdsall.files.wanted import GROUP, ONES, Request, Wanted
@@ -121,6 +121,8 @@ class DataFile:
         kind = "number" if want.kind == "complex" and among == 2 and not want.axes else want.kind
         try:
             cells = piece.cells[index]
+            if want.axes and isinstance(cells, Coded) and list in map(type, cells.values):
+                return arrays(cells, kind, self.table.mark)
             return labels(cells) if kind == "label" else numbers(cells, kind, self.table.mark)
         except CellError as error:
             raise _at(piece.rows[error.index], [self.table.picks.title(index)], str(error)) from None

@@ -124,8 +124,11 @@ def _mesh(grid: Mapping[str, Any], hyper: Domains) -> tuple[dict[str, Array], di
     """Each name's values, checked; and the same by symbol, shaped so as to broadcast over the grid."""
     if not grid:
         raise ModelError("a sweep needs a list of values for at least one hyperparameter, as in a=[1, 2, 4]")
-    scalars = {symbol: domain for symbol, domain in hyper.items() if symbol.is_commutative}
-    symbols = [arguments.named(name, scalars, "a hyperparameter") for name in grid]
+    symbols = [arguments.named(name, hyper, "a hyperparameter") for name in grid]
+    if arrays := [symbol for symbol in symbols if not symbol.is_commutative]:
+        raise ModelError(
+            f"a sweep varies single numbers, and {arrays[0]} is an array; set each value in turn"
+        )
     axes = {name: np.atleast_1d(arguments.numbers(name, values)) for name, values in grid.items()}
     for name, axis in axes.items():
         if axis.ndim > 1 or not axis.size or not np.isfinite(axis).all():

@@ -41,12 +41,13 @@ class Record:
 
     def take(self, chunk: Chunk) -> int:
         """Add the chunk's rows, or as many as a sequential test needs, and return that number."""
-        used = self.test.feed(chunk.columns) if self.test else len(chunk.rows)
+        path = self.test._follow(chunk.columns) if self.test else None
+        used = len(chunk.rows if path is None else path)
         if not used:
             return 0
         columns = {name: column[:used] for name, column in chunk.columns.items()}
         if self.traced:
-            self._trace(chunk, self.detector.running(columns, self.state))
+            self._trace(chunk, self.detector.running(columns, self.state) if path is None else path)
         if self.traced or self.comparison is None:
             self.state = self.detector.add(self.state, columns)
         if self.comparison is not None:

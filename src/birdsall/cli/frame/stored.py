@@ -31,6 +31,8 @@ def check_stored(args: argparse.Namespace) -> None:
         models = " and ".join(filter(None, (args.model, getattr(args, "noise", None))))
         after = f" after the model{'s' * hasattr(args, 'noise')} {models}" if models else ""
         raise UsageError(f"name a DATA file (- for standard input){after}, or give --resume or --summary")
+    if len(dict(args.summary)) < len(args.summary):
+        raise UsageError("--summary gives a figure twice; to join two summaries, --save one and --resume it")
     if args.by is not None and args.summary:
         raise UsageError("a summary is of one record, so it cannot go with --by")
     if args.by is not None and args.save and os.path.lexists(args.save):

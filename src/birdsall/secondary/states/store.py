@@ -8,13 +8,13 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
-from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 from flint import acb, acb_mat, arb, arb_mat
 
 from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.nodes import Statistic
+from birdsall.derive.shapes.values import sizes_in
 from birdsall.files.whole import read_whole, write_atomically
 from birdsall.numeric.formulas.balls import precision
 from birdsall.numeric.primary.state import SUM_BITS, State
@@ -52,14 +52,17 @@ def load(paths: Sequence[Path], models: Mapping[str, Model]) -> dict[str, State]
     """For each role, the merged state of all the files."""
     if not paths:
         raise DataError("no state file was given")
-    loaded = []
+    merged: dict[str, State] = {}
     for path in paths:
         try:
             stored = _read(path)
-            loaded.append({role: _state(stored, role, model) for role, model in models.items()})
+            for role, model in models.items():
+                state = _state(stored, role, model)
+                sizes_in({**model.spec.values, **state.values})  # refuses a dimension of another length
+                merged[role] = merged[role].merge(state) if role in merged else state
         except (DataError, ModelError) as error:
             raise type(error)(f"{path}: {error}") from None
-    return {role: reduce(State.merge, (states[role] for states in loaded)) for role in models}
+    return merged
 
 
 def _digest(body: Any) -> str:
