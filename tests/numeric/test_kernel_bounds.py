@@ -131,7 +131,7 @@ def test_a_value_that_is_not_finite_is_noticed_even_when_multiplied_by_zero(colu
 @pytest.mark.parametrize("dtype", ["f8", pytest.param("f4", marks=pytest.mark.slow), "i2"])
 def test_every_row_of_every_record_is_added_once(dtype):
     sums, rng = sums_of([y]), np.random.default_rng(6)
-    for records, length in product([1, 7, 8, 9, 383, 1025, 3001], [2, 3, 32, 513]):
+    for records, length in product([1, 7, 8, 9, 383, 1025, 3001], [2, 3, 15, 32, 513]):
         ys = rng.integers(-999, 999, (records, length)).astype(dtype)
         columns = [np.broadcast_to(1.0, ys.shape), ys]
         totals = Pass(sums, sums.statistics[1:], columns, COMPENSATED).totals()[0]

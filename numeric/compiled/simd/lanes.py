@@ -226,7 +226,7 @@ class Variable:
     def __init__(self, start: Real) -> None:
         with code().goto_entry_block():  # LLVM keeps only the entry block's slots in registers
             code().position_at_start(code().block)
-            self._slots = [code().alloca(DOUBLES) for _ in range(LANES // WIDTH)]
+            self._slots = [code().alloca(DOUBLES) for _ in _parts(start)]
         self.set(start)
 
     def get(self) -> Lanes:

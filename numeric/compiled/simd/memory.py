@@ -51,7 +51,7 @@ class Arguments:
     def __getitem__(self, name: str) -> ir.Value:
         place = self._places.setdefault(name, len(self._places))
         with code().goto_entry_block():
-            return _load(code().add(self._address, WORD(8 * place)), WORD)
+            return load(code().add(self._address, WORD(8 * place)), WORD)
 
     def packed(self, numbers: Mapping[str, int], arrays: Mapping[str, NDArray[Any]]) -> NDArray[np.int64]:
         """The block to call with. An array of (field, record, step) has no lanes."""
@@ -64,8 +64,18 @@ class Arguments:
         return np.array([known[name] for name in self._places], np.int64)
 
 
-def _load(address: ir.Value, kind: ir.Type) -> ir.Value:
+def load(address: ir.Value, kind: ir.Type) -> ir.Value:
     return code().load(code().inttoptr(address, kind.as_pointer()), align=1, typ=kind)
+
+
+def store(address: ir.Value, value: ir.Value) -> None:
+    code().store(value, code().inttoptr(address, value.type.as_pointer()), align=8)
+
+
+def prefetch(address: ir.Value, ahead: int = _AHEAD, cache: int = 1) -> None:
+    """Ask for what lies so many bytes on. The processor does not follow many streams by itself."""
+    pointer = code().inttoptr(code().add(address, WORD(ahead)), ir.IntType(8).as_pointer())
+    call("llvm.prefetch.p0", ir.VoidType(), pointer, _INDEX(0), _INDEX(4 - cache), _INDEX(1))
 
 
 def _vectors(scalars: Sequence[ir.Value]) -> tuple[ir.Value, ...]:
@@ -123,7 +133,7 @@ def groups(arguments: Arguments, tile: ir.Value, dealt: bool) -> Iterator[Group]
     for each in range(count):
         origin = builder.add(first, lesser(builder.mul(stretch, WORD(each)), builder.sub(left, stretch)))
         entry = builder.add(arguments["list"], builder.mul(builder.select(listed, origin, WORD(0)), WORD(8)))
-        origins.append(builder.select(listed, _load(entry, WORD), origin))
+        origins.append(builder.select(listed, load(entry, WORD), origin))
     with loop(WORD(0), stretch) as turn:
         yield Group(arguments, origins, turn, dealt)
 
@@ -177,9 +187,9 @@ class Operand:
     def read(self, field: int, step: ir.Value) -> Lanes:
         addresses = self._addresses(field, step)
         if self._layout == "adjacent":
-            pieces = [_load(each, ir.VectorType(self._kind, DEAL)) for each in addresses]
+            pieces = [load(each, ir.VectorType(self._kind, DEAL)) for each in addresses]
             return self._as_doubles(map(joined, _parts(pieces)))
-        scalars = [_load(address, self._kind) for address in addresses]
+        scalars = [load(address, self._kind) for address in addresses]
         return self._as_doubles(_vectors(scalars * (LANES // len(addresses))))
 
     def read_steps(self, field: int, steps: Sequence[ir.Value]) -> list[Lanes]:
@@ -188,16 +198,17 @@ class Operand:
         if self._layout != "packed" or count == 1:
             return [self.read(field, step) for step in steps]
         addresses = self._addresses(field, steps[0])
-        _prefetch(addresses)
-        pieces = [_load(address, ir.VectorType(self._kind, count)) for address in addresses]
+        for address in addresses:
+            prefetch(address)
+        pieces = [load(address, ir.VectorType(self._kind, count)) for address in addresses]
         parts = [transposed([joined(part[i::count]) for i in range(count)]) for part in _parts(pieces)]
         return [self._as_doubles(vectors) for vectors in zip(*parts, strict=True)]
 
     def write_steps(self, field: int, steps: Sequence[ir.Value], numbers: Sequence[Real]) -> None:
         """The reverse of `read_steps`, for doubles. Several steps need the packed layout."""
         count, addresses = len(steps), self._addresses(field, steps[0])
-        if count > 1:
-            _prefetch(addresses)
+        for address in addresses if count > 1 else ():
+            prefetch(address)
         parts = map(transposed, zip(*(lanes(number).parts for number in numbers), strict=True))
         pieces = [
             shuffled(vector, vector, range(first, first + count))
@@ -206,14 +217,7 @@ class Operand:
             for vector in vectors
         ]
         for address, piece in zip(addresses, pieces, strict=True):
-            code().store(piece, code().inttoptr(address, piece.type.as_pointer()), align=8)
-
-
-def _prefetch(addresses: Sequence[ir.Value]) -> None:
-    """Ask early for what is coming: the processor does not follow so many streams by itself."""
-    for address in addresses:
-        pointer = code().inttoptr(code().add(address, WORD(_AHEAD)), ir.IntType(8).as_pointer())
-        call("llvm.prefetch.p0", ir.VoidType(), pointer, _INDEX(0), _INDEX(3), _INDEX(1))
+            store(address, piece)
 
 
 def _parts(pieces: Sequence[ir.Value]) -> list[Sequence[ir.Value]]:

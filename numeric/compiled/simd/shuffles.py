@@ -14,6 +14,11 @@ def shuffled(first: ir.Value, second: ir.Value, places: Sequence[int]) -> ir.Val
     return code().shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(places))(list(places)))
 
 
+def repeated(scalar: ir.Value) -> ir.Value:
+    one = code().insert_element(ir.VectorType(scalar.type, 1)(None), scalar, ir.IntType(32)(0))
+    return shuffled(one, one, [0] * WIDTH)
+
+
 def joined(pieces: Sequence[ir.Value]) -> ir.Value:
     """A power of two of short vectors, end to end."""
     if not (half := len(pieces) // 2):
