@@ -122,6 +122,12 @@ FAMILIES = {
         lambda a: mp.log(mp.pi / a / 4) / 2,
         [(1,)],
     ),
+    "window with no formula": (
+        LogIntegral(log(1 + 999 * Indicator(cos(x - 1) > 1 - c)), (x, -pi, pi)),
+        (c,),
+        lambda c: mp.log(2 * mp.pi + 1998 * mp.acos(1 - c)),
+        [(1e-5,), (1e-10,)],
+    ),
     "zeta": (LogIntegral(-a * log(k), (k, 1, oo)), (a,), lambda a: mp.log(mp.zeta(a)), [(1.1,), (30,)]),
     "exponential series": (
         LogIntegral(k * log(a) - loggamma(k + 1), (k, 0, oo)),
