@@ -1,5 +1,8 @@
 """Draws as functions of normal deviates must be the quantiles that SciPy knows, far into both tails."""
 
+from itertools import pairwise
+
+import mpmath as mp
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -77,6 +80,35 @@ def test_draws_are_the_true_quantiles(name):
     else:
         tails = np.where(DEVIATES < 0, truth.cdf(x), truth.sf(x)) / stats.norm.sf(np.abs(DEVIATES))
         assert np.abs(tails - 1).max() < (1e-5 if name in RULES else 3e-3)
+
+
+# (rule, parameters, ln of the density or the mass at x, up to a constant; the mean and the standard deviation)
+EXTREMES = [
+    ("gamma", {"a": 1e10, "b": 1.0}, lambda x: (10**10 - 1) * mp.log(x) - x, 1e10, 1e5),
+    ("beta", {"a": 1e3, "b": 1e9}, lambda x: 999 * mp.log(x) + (10**9 - 1) * mp.log1p(-x), 1e-6, 3.2e-8),
+    ("beta", {"a": 1e18, "b": 3e18}, lambda x: 10**18 * mp.log(x * (1 - x) ** 3), 0.25, 2.2e-10),
+    ("Poisson", {"m": 28.0}, lambda x: 28 * x - mp.loggamma(x + 1), np.exp(28), np.exp(14)),
+    (
+        "negative binomial",
+        {"b": 1e-16, "r": 400.0},
+        lambda x: mp.log(mp.rf(x + 1, 399)) - x / 10**16,
+        4e18,
+        2e17,
+    ),
+]
+
+
+@pytest.mark.parametrize(("name", "parameters", "log", "mean", "sd"), EXTREMES)
+def test_quantiles_hold_where_scipy_s_do_not(name, parameters, log, mean, sd):
+    deviates = np.array([-5.5, -1.0, 5.5])
+    with np.errstate(all="ignore"):
+        cuts = (QUANTILES[name](deviates, **parameters) - mean) / sd
+    with mp.workdps(40):
+        top = log(mp.mpf(mean))
+        pieces = pairwise([-12, *cuts, 12])
+        masses = [mp.quad(lambda s: mp.exp(log(mean + sd * s) - top), ends, maxdegree=4) for ends in pieces]
+    wanted = np.diff(stats.norm.cdf([-np.inf, *deviates, np.inf]))
+    assert np.array(masses, float) / float(sum(masses)) == pytest.approx(wanted, rel=1e-4, abs=0)
 
 
 def test_variables_that_depend_on_one_another_are_drawn_in_turn():

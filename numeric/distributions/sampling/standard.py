@@ -16,12 +16,18 @@ from birdsall.derive.integrals.match import Match
 from birdsall.derive.nodes import Indicator
 from birdsall.derive.printing import text
 from birdsall.numeric.distributions.density import plain_value
-from birdsall.numeric.formulas.evaluate import evaluate
-from birdsall.numeric.quadrature.integrate import Inputs
+from birdsall.numeric.formulas.evaluate import Inputs, evaluate
 from birdsall.numeric.quadrature.line.integrand import Array
 
 FARTHEST = 8.0  # deviates are clipped here, where the normal distribution function is still below 1
 _CELLS = 1 << 13
+# Beyond such a shape or variance, SciPy's inverses lose their tails, give nan or do not return.
+_LARGE = 1e6
+
+
+def _nearly_normal(z: Array, mean: Any, variance: Any, skew: Any) -> Array:
+    """By Cornish and Fisher's expansion, within 2e-5 standard deviations for a law that is `_LARGE`."""
+    return np.asarray(mean + np.sqrt(variance) * (z + skew * (z * z - 1) / 6))
 
 
 def _by_nearer_tail(z: Array, lower: Callable[..., Any], upper: Callable[..., Any], *shapes: Any) -> Array:
@@ -40,6 +46,9 @@ def _gamma_table(shape: float) -> tuple[Array, Array]:
 
 
 def _gamma(z: Array, shape: Any) -> Array:
+    if np.any(large := shape > _LARGE):
+        usual = _gamma(z, np.where(large, 1.0, shape))
+        return np.where(large, _nearly_normal(z, shape, shape, 2 / np.sqrt(shape)), usual)
     if np.ndim(shape) or shape < 0.1:
         return _by_nearer_tail(z, special.gammaincinv, special.gammainccinv, shape)
     # The logarithm is so nearly straight in z that a table gives it to 5e-6, at a thirtieth of the cost.
@@ -53,13 +62,30 @@ def _gamma(z: Array, shape: Any) -> Array:
 
 
 def _beta(z: Array, a: Any, b: Any) -> Array:
+    if np.any(large := np.minimum(a, b) > _LARGE):
+        p, q, usual = a / (a + b), b / (a + b), _beta(z, np.where(large, 1.0, a), np.where(large, 1.0, b))
+        skew = 2 * (q - p) / np.sqrt(a * q)
+        return np.where(large, _nearly_normal(z, p, p * q / (a + b + 1), skew), usual)
+    # At a shape of exactly 1000, and no other, SciPy 1.17's inverses go wrong when the other shape is large.
+    a, b = (np.where(shape == 1000, np.nextafter(1000, 0), shape) for shape in (a, b))
     return _by_nearer_tail(z, special.betaincinv, special.betainccinv, a, b)
 
 
-def _counts(name: str, z: Array, *parameters: Any) -> Any:
+def _counts(name: str, z: Array, *parameters: Any) -> Array:
     from scipy import stats
 
-    return getattr(stats, name).ppf(special.ndtr(z), *parameters)
+    law = getattr(stats, name)
+    mean, variance, skew, kurtosis = law.stats(*parameters, moments="mvsk")
+    large = (variance > _LARGE) & (kurtosis < 6 / _LARGE)
+    usual = law.ppf(np.where(large, 0.0, special.ndtr(z)), *parameters)
+    return np.where(large, np.rint(_nearly_normal(z, mean, variance, skew)), usual)
+
+
+def _negative_binomial(z: Array, b: Any, r: Any) -> Array:
+    """Far out it is a gamma law, and SciPy's search for a count beyond 2**53 would never end."""
+    limit = np.floor(_gamma(z, r) / np.expm1(b))
+    far = (limit > _LARGE**2) & (r <= _LARGE)
+    return np.where(far, limit, _counts("nbinom", np.where(far, -np.inf, z), r, -np.expm1(-b)))
 
 
 QUANTILES: Mapping[str, Callable[..., Any]] = {
@@ -76,7 +102,7 @@ QUANTILES: Mapping[str, Callable[..., Any]] = {
     "geometric": lambda z, b, low: low + np.floor(-special.log_ndtr(-z) / b),
     "Poisson": lambda z, m: _counts("poisson", z, np.exp(m)),
     "binomial": lambda z, m, high: _counts("binom", z, high, special.expit(m)),
-    "negative binomial": lambda z, b, r: _counts("nbinom", z, r, -np.expm1(-b)),
+    "negative binomial": _negative_binomial,
 }
 
 
