@@ -10,8 +10,8 @@ from birdsall.numeric.detection.arrays import Floats
 
 
 def is_near_chance(pfa: Floats, pd: Floats, within: float) -> np.typing.NDArray[np.bool_]:
-    """Whether both tails have moved by less than this fraction."""
-    return pd - pfa < within * np.minimum(pfa, 1 - pd)
+    """Whether both tails have moved by at most this fraction."""
+    return pd - pfa <= within * np.minimum(pfa, 1 - pd)
 
 
 def refined(

@@ -248,3 +248,8 @@ def test_a_threshold_that_cannot_fix_pfa_is_refused():
     case = Broadband(10**14, 1e7)
     with pytest.raises(AccuracyError, match="log_beta"):
         case.pfa(case.log_beta(1e-6))
+
+
+def test_no_signal_is_no_trouble_at_the_limits():
+    assert Broadband(m=10**15, d=0).pfa([-5, 0, 5]).tolist() == [1, 1, 0]
+    assert Broadband.required_d(5e-324, 5e-324, m=2) == 0

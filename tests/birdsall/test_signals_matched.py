@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import linalg, stats
 
-from birdsall import AccuracyError, DataError
+from birdsall import AccuracyError, DataError, ModelError
 from birdsall.signals import MatchedFilter
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -48,3 +48,12 @@ def test_a_nearly_singular_covariance_is_solved_accurately_or_refused():
 def test_a_bad_record_is_named(x, words):
     with pytest.raises(DataError, match=words):
         MatchedFilter([1, 2]).log_lr(x)
+
+
+def test_a_complex_signal_of_python_objects_stays_complex():
+    assert MatchedFilter(np.array([1j, 2], object)).d == 10
+
+
+def test_the_tolerance_is_one_number():
+    with pytest.raises(ModelError, match="one number"):
+        MatchedFilter([1.0, 2.0], tolerance=[])

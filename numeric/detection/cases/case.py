@@ -74,7 +74,7 @@ class Case(ABC):
         silent = np.equal(value, 0)  # then l is 1, whatever is received
         audible = replace(self, **{name: np.where(silent, 1.0, value)})
         with np.errstate(over="ignore"):
-            return plain(np.where(silent, threshold <= 0, audible._pfa(np.where(silent, 0.0, threshold))))
+            return plain(np.where(silent, threshold <= 0, audible._pfa(np.where(silent, -np.inf, threshold))))
 
     @property
     def area(self) -> Values:

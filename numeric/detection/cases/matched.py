@@ -27,10 +27,12 @@ class MatchedFilter:
         waveform = numbers("signal", signal, "a finite number", np.isfinite, dtype=complex)
         if waveform.ndim != 1 or not waveform.size:
             raise ModelError(f"signal must be a sequence of samples, but has shape {waveform.shape}")
-        self._type = complex if np.iscomplexobj(signal) else float
+        self._type = complex if np.iscomplexobj(signal) or waveform.imag.any() else float
         self._signal = np.array(waveform if self._type is complex else waveform.real)
         covariance = numbers("noise", noise, "a finite number", np.isfinite, dtype=self._type)
-        limit = numbers("tolerance", tolerance, "a positive number", lambda x: x > 0).min()
+        limit = numbers("tolerance", tolerance, "a positive number", lambda x: x > 0)
+        if limit.ndim:
+            raise ModelError(f"tolerance must be one number, but has shape {limit.shape}")
         size = waveform.size
         if covariance.shape not in ((), (size,), (size, size)):
             raise ModelError(
@@ -39,7 +41,7 @@ class MatchedFilter:
         with np.errstate(over="ignore", invalid="ignore"):
             if covariance.ndim == 2:
                 self._root = _cholesky(covariance)
-                weights = _solved(covariance, self._root, self._signal, limit)
+                weights = _solved(covariance, self._root, self._signal, float(limit))
             else:
                 numbers("noise", covariance, "a positive variance", _is_positive, dtype=complex)
                 self._root, weights = np.sqrt(covariance.real), self._signal / covariance.real
