@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from birdsall.derive.errors import AccuracyError, DataError, ModelError
+from birdsall.derive.errors import DataError, ModelError
 from birdsall.derive.nodes import LogIntegral
 from birdsall.derive.records import Ratio
 from birdsall.numeric.distributions.density import plain_value
@@ -52,7 +52,7 @@ class Scores:
     def _in_doubles(self, normals: Array) -> Array:
         ratio = self._ratio
         blocks = np.array_split(normals, min(len(normals), math.ceil(normals.size / _BLOCK)))
-        sums = np.concatenate([self._statistics(self.source(block)) for block in blocks], axis=-1)
+        sums = np.concatenate([self._statistics(self.source.unchecked(block)) for block in blocks], axis=-1)
         inputs = {**ratio.values, **dict(zip(ratio.statistics, map(tuple, sums), strict=True))}
         inputs[ratio.statistics[0]] = self.source.rows
         formula = sp.Piecewise((ratio.log_lr, ratio.proper_when), (sp.nan, True))
@@ -81,10 +81,7 @@ class Scores:
         try:
             return self._exact({**self._covariates, **self.source(normals)}, self._tolerance)
         except RowError as error:
-            raise AccuracyError(
-                f"float64 cannot hold a record drawn from {self.source.spec.name} ({error.column}: "
-                f"{error.problem}); narrow the prior, or fix the true parameters"
-            ) from None
+            raise self.source.refusal(error.column, error.problem) from None
         except DataError as error:
             why = str(error).split(": ", 1)[-1]
             raise ModelError(f"records of length {self.source.rows} have no ln l: {why}") from None
@@ -93,7 +90,7 @@ class Scores:
         """Orthonormal columns that span the ways in which the statistics tell one row from another."""
         rows = self.source.rows
         if self._scalar:
-            drawn = self.source(rng.standard_normal((8, self.width)))
+            drawn = self.source.unchecked(rng.standard_normal((8, self.width)))
             terms = self._terms({name: column[:, :1] for name, column in drawn.items()})
         else:
             tables = [c.reshape(rows, -1).T for c in self._covariates.values() if np.shape(c)[:1] == (rows,)]

@@ -282,6 +282,17 @@ def test_records_come_back_under_the_users_names():
     assert complex_amplitude().log_lr({"x": data["x"][:3], "s": data["s"]}).shape == (3,)
 
 
+@pytest.mark.parametrize(("given", "meant"), [("0.5", 0.5), (np.array(0.5), 0.5), ("1+2j", 1 + 2j)])
+def test_a_complex_truth_is_read_as_a_value_is(given, meant):
+    data = records(complex_amplitude().signal, 1, covariates={"s": [1, 1]}, truth={"v": 1e-12, "A": given})
+    assert data["x"] == pytest.approx(meant, abs=1e-4)
+
+
+def test_records_that_overflow_are_refused():
+    with pytest.raises(AccuracyError, match="x: inf is outside .* narrow the prior"):
+        records(birdsall.load("exponential").with_values(a=1e-3, b=1e-3), 100, 2)
+
+
 def test_records_need_a_model():
     with pytest.raises(ModelError, match="must be a Model"):
         records(coin(), 1, 1)

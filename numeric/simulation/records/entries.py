@@ -15,7 +15,7 @@ from birdsall.derive.shapes.complex_numbers import parts
 from birdsall.derive.shapes.expand import Expansion, entry_values, expanded_spec
 from birdsall.derive.shapes.nodes import Size
 from birdsall.numeric.distributions.density import plain_value
-from birdsall.numeric.quadrature.integrate import Inputs
+from birdsall.numeric.formulas.evaluate import Inputs
 from birdsall.numeric.quadrature.line.integrand import Array
 
 LARGEST = 6  # dimension; the determinants are written out in full

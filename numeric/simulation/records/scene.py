@@ -124,6 +124,10 @@ def values_by_model(
 
 def _part(symbol: sp.Symbol, value: Any) -> Any:
     """A complex scalar is two symbols, and each takes its part of the value."""
-    if symbol.name == whole_name(symbol.name) or not isinstance(value, numbers.Complex):
+    if symbol.name == (name := whole_name(symbol.name)):
         return value
-    return value.imag if symbol.name.startswith("im(") else value.real
+    try:
+        number = complex(value)
+    except (TypeError, ValueError, OverflowError):
+        raise ModelError(f"{name} must be one complex number, not {value!r:.80}") from None
+    return number.imag if symbol.name.startswith("im(") else number.real

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from functools import cached_property
 
+import numpy as np
+
 from birdsall.derive.algebra.logs import split_log
-from birdsall.derive.errors import ModelError
+from birdsall.derive.errors import AccuracyError, ModelError
 from birdsall.derive.shapes.complex_numbers import whole_name
 from birdsall.numeric.distributions.sampling.sampler import PointSampler, Sampler
-from birdsall.numeric.formulas.evaluate import evaluate
-from birdsall.numeric.quadrature.integrate import Inputs
+from birdsall.numeric.formulas.evaluate import Inputs, evaluate
 from birdsall.numeric.quadrature.line.integrand import Array
 from birdsall.numeric.simulation.records.entries import Hypothesis
 
@@ -60,11 +61,33 @@ class Source:
 
     def __call__(self, normals: Array) -> dict[str, Array]:
         """The observed columns, with one record for each row of `normals`."""
+        drawn = self._scalars(normals)
+        for symbol, domain in self.spec.observed.items():
+            ends = ((domain.low, domain.has_low), (domain.high, domain.has_high))
+            values, edges = (
+                drawn[symbol],
+                [float(end) for end, closed in ends if end.is_number and not closed],
+            )
+            if (lost := ~np.isfinite(values) | np.isin(values, edges)).any():
+                raise self.refusal(symbol.name, f"{values[lost][0]} is outside the domain {domain}")
+        return self._hypothesis.columns(drawn)
+
+    def unchecked(self, normals: Array) -> dict[str, Array]:
+        """The same, but a value may have overflowed or rounded to an open end of its domain."""
+        return self._hypothesis.columns(self._scalars(normals))
+
+    def refusal(self, column: str, problem: str) -> AccuracyError:
+        return AccuracyError(
+            f"float64 cannot hold a record drawn from {self.spec.name} ({column}: {problem});"
+            " narrow the prior, or fix the true parameters"
+        )
+
+    def _scalars(self, normals: Array) -> Inputs:
         inputs = dict(self.inputs)
         if self._prior:
             inputs |= self._prior(normals[:, None, : self.leading], inputs)
         rows = normals[:, self.leading :].reshape(len(normals), -1, self.rows).swapaxes(1, 2)
-        return self._hypothesis.columns(self._row(rows, inputs))
+        return self._row(rows, inputs)
 
     @cached_property
     def cost(self) -> float:
