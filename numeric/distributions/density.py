@@ -10,25 +10,31 @@ import sympy as sp
 
 from birdsall.derive.errors import DataError
 from birdsall.derive.nodes import Indicator, LogIntegral
-from birdsall.derive.records import Domains
-from birdsall.numeric.formulas.evaluate import attempt, evaluate
+from birdsall.derive.records import Domain, Domains
+from birdsall.numeric.formulas.evaluate import Inputs, attempt, evaluate
 from birdsall.numeric.formulas.floats import float_function
 from birdsall.numeric.formulas.program import inputs_of
-from birdsall.numeric.quadrature.integrate import Inputs
 from birdsall.numeric.quadrature.line.integrand import Array
 from birdsall.numeric.quadrature.plans.supplied import Supplied, with_supplied
 
 _POINT = sp.Dummy("point", real=True)  # the symbol itself claims the sign that is in question
 
 
+def lies_in(domain: Domain, values: Array, inputs: Inputs) -> Array:
+    """Which of the values lie in a scalar domain. `inputs` holds whatever its ends mention."""
+    finite = np.isfinite(values)
+    values = np.where(finite, values, 0.0)
+    within = evaluate(Indicator(domain.contains(_POINT)), {**inputs, _POINT: values}) == 1
+    return np.asarray(finite & within & (not domain.integer or values % 1 == 0))
+
+
 def is_inside(domains: Domains, points: Mapping[sp.Symbol, Array], inputs: Inputs) -> Array:
     """Which of the points, given as flat arrays, lie in the domains."""
     inside: Array = np.logical_and.reduce([np.isfinite(values) for values in points.values()])
     for symbol, domain in domains.items():
-        some = {key: values[inside] for key, values in {**points, _POINT: points[symbol]}.items()}
+        some = {key: values[inside] for key, values in points.items()}
         if inside.any():
-            within = evaluate(Indicator(domain.contains(_POINT)), {**inputs, **some}) == 1
-            inside[inside] = within & (not domain.integer or some[symbol] % 1 == 0)
+            inside[inside] = lies_in(domain, some[symbol], {**inputs, **some})
     return np.asarray(inside)
 
 

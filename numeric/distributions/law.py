@@ -26,8 +26,7 @@ from birdsall.numeric.distributions.parts import (
     parts_of,
     weighed,
 )
-from birdsall.numeric.formulas.evaluate import evaluate
-from birdsall.numeric.quadrature.integrate import Inputs
+from birdsall.numeric.formulas.evaluate import Inputs, evaluate
 from birdsall.numeric.quadrature.line.integrand import Array
 
 

@@ -19,12 +19,13 @@ from birdsall.numeric.distributions.bisection import least_where
 from birdsall.numeric.distributions.density import log_density_at
 from birdsall.numeric.distributions.tables import Aim, Table, around, tabulate
 from birdsall.numeric.formulas.balls import precision
-from birdsall.numeric.formulas.evaluate import enclose
-from birdsall.numeric.quadrature.integrate import BITS, DivergenceError, Inputs, log_integral
+from birdsall.numeric.formulas.evaluate import Inputs, enclose
+from birdsall.numeric.quadrature.integrate import BITS, DivergenceError, log_integral
 from birdsall.numeric.quadrature.line.integrand import Array
 from birdsall.numeric.quadrature.plans.plan import components
 
 MOST_CENTRINGS = 8
+LEAST_TAIL = 1e-280  # a table must resolve a small share of this, in doubles
 _BLOCK = 1 << 13  # quantiles at a time, so that the temporaries stay in the cache
 _CENTRE, _EDGE = sp.Dummy("centre", real=True), sp.Dummy("edge", real=True)
 _TOTAL = sp.Dummy("total", real=True)
@@ -62,10 +63,9 @@ class Marginal:
         ends = [*(float(end) for pair in self._ends for end in pair), *self.places[:1], *self.places[-1:]]
         return float(min(ends)), float(max(ends))
 
-    def _share(self, node: LogIntegral, inputs: Inputs) -> arb:
-        log = log_integral(node, {**self.inputs, **inputs}, self.tolerance / 2)
+    def _share(self, log_mass: arb) -> arb:
         with precision(BITS[-1]):
-            return (log - self.log_total).exp() if log.is_finite() else arb(0)
+            return (log_mass - self.log_total).exp() if log_mass.is_finite() else arb(0)
 
     def _one_side(self, centre: arb, power: int, sign: int) -> arb:
         """The mean of |x - centre|**power over one side of the centre, which is +inf if it diverges."""
@@ -97,7 +97,9 @@ class Marginal:
         if not sign * (first - near) <= 0:
             start = _EDGE if domain.integer else _CENTRE
         node = LogIntegral(log + power * sp.log(sign * (x - origin)), (x, *(start, stop)[::sign]))
-        return self._share(node, {_CENTRE: centre, _EDGE: first})
+        return self._share(
+            log_integral(node, {**self.inputs, _CENTRE: centre, _EDGE: first}, self.tolerance / 2)
+        )
 
     def _step(self, centre: arb) -> tuple[arb, arb]:
         """The mean, and the size that its error is relative to."""
@@ -134,8 +136,15 @@ class Marginal:
         for (log, domain), (low, high) in zip(self.curves, self._ends, strict=True):
             for piece, limits in components(log, ((self.variable, domain.low, domain.high),)):
                 node = LogIntegral(piece, *limits)
-                if (share := float(self._share(node, {}))) > self.tolerance * least:
+                log_mass = log_integral(node, self.inputs, self.tolerance / 2)
+                if (share := float(self._share(log_mass))) > self.tolerance * least:
                     table = tabulate(node, self.inputs, Aim(self.tolerance, least))
+                    (found,), (error,) = table.log_mass
+                    allowed = 4 * (self.tolerance + error + float(log_mass.rad()))
+                    if not math.isclose(found, float(log_mass), rel_tol=1e-14, abs_tol=allowed):
+                        raise AccuracyError(
+                            f"a table of the density of {self.variable} misses some of its mass"
+                        )
                     tables.append(_Component(share, table, float(low), float(high)))
         return tables
 
@@ -166,7 +175,9 @@ class Marginal:
         """The least double at which the distribution function reaches each chance."""
         tails = np.minimum(chances, 1 - chances)
         least = tails[tails > 0].min(initial=1.0)
-        tables = self._usual_tables if least >= 1e-3 else self._tables(max(least, 1e-280))
+        if least < LEAST_TAIL and self.curves:
+            raise AccuracyError(f"quantiles are computed for chances down to {LEAST_TAIL:g}, not {least:g}")
+        tables = self._usual_tables if least >= 1e-3 else self._tables(least)
         slack = _TIE if self.places.size or self.variable.is_integer else 0.0
 
         def some(chances: Array) -> Array:

@@ -21,9 +21,8 @@ from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp
 from birdsall.derive.records import Domain, Domains
 from birdsall.derive.time_limit import TimeUp, time_limit
 from birdsall.numeric.formulas.balls import precision
-from birdsall.numeric.formulas.evaluate import enclose
+from birdsall.numeric.formulas.evaluate import Inputs, enclose
 from birdsall.numeric.quadrature import integrate as quadrature
-from birdsall.numeric.quadrature.integrate import Inputs
 from birdsall.numeric.quadrature.line.integrand import Array
 from birdsall.numeric.quadrature.plans.supplied import Supplied
 

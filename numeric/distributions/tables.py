@@ -11,7 +11,8 @@ from numpy.polynomial import chebyshev
 
 from birdsall.derive.errors import AccuracyError
 from birdsall.derive.nodes import LogIntegral
-from birdsall.numeric.quadrature.integrate import BITS, DOUBLE, Inputs, prepared, working
+from birdsall.numeric.formulas.evaluate import Inputs
+from birdsall.numeric.quadrature.integrate import BITS, DOUBLE, prepared, working
 from birdsall.numeric.quadrature.line.integrand import (
     Array,
     Estimate,
@@ -28,6 +29,7 @@ from birdsall.numeric.quadrature.line.survey import depths, survey
 from birdsall.numeric.quadrature.nested import Records
 
 CELLS = 64  # in a panel, for quantiles. The density is taken as linear in each
+_RUNS = (1 << 9, 1 << 14)  # the fewest and the most between two rungs of a whole variable
 _EDGES = np.linspace(-1, 1, CELLS + 1)
 _TO_DENSITY = chebyshev.chebvander(_EDGES, DEGREE).T
 _TO_MASS = np.diff(chebyshev.chebval(_EDGES, chebyshev.chebint(np.eye(DEGREE + 1))), axis=1)
@@ -59,6 +61,12 @@ def around(masses: Array) -> tuple[Array, Array]:
     return np.append(0, np.cumsum(masses)), np.append(np.cumsum(masses[::-1])[::-1], 0)
 
 
+def _shares(edges: tuple[Array, Array], cells: Array, within: Array, masses: Array) -> tuple[Array, Array]:
+    """The shares below and above points that have `within` of the `masses` of their own cells below them."""
+    before, after = edges
+    return (before[cells] + within) / before[-1], (after[cells + 1] + (masses - within)) / before[-1]
+
+
 class Table(ABC):
     """Each record's range, cut into pieces that are in order of record and then of position."""
 
@@ -67,7 +75,7 @@ class Table(ABC):
     _log_total: Array
 
     def __init__(self, records: Records, offset: Estimate, aim: Aim) -> None:
-        self._records, self._bits = records, aim.bits
+        self._records, self._aim = records, aim
         line = records.line(np.full(records.size, aim.tolerance / 2))
         self._cut(line, np.full(records.size, aim.tolerance * aim.least))
         self.log_mass = Estimate(doubles(self._log_total + offset.values), self.errors + offset.errors)
@@ -133,7 +141,7 @@ class Curve(Table):
 
     def shares(self, values: Array) -> tuple[Array, Array]:
         (which, lows, highs, _), sides, records = self._panels, self._sides, self._records
-        with working(self._bits):
+        with working(self._aim.bits):
             (u,) = records.inner(np.zeros(1, int), values[:, None]).computed([records.level.position])
             panel = np.searchsorted(sides.positions(which, lows)[1:], u, "right")
             t = np.arcsinh(doubles(u - sides.starts[which[panel]]) / sides.widths[which[panel]])
@@ -141,10 +149,7 @@ class Curve(Table):
         masses = self._integrals.sum(axis=0)
         within = _series_at(self._integrals, panel, places)
         within = np.where(places == -1, 0.0, np.where(places == 1, masses[panel], within))
-        before, after = around(masses)
-        return (before[panel] + within) / before[-1], (after[panel + 1] + (masses[panel] - within)) / before[
-            -1
-        ]
+        return _shares(around(masses), panel, within, masses[panel])
 
     def _cell_masses(self) -> Array:
         return np.asarray(np.maximum(self._panels.coefficients @ _TO_MASS, 0))
@@ -159,7 +164,7 @@ class Curve(Table):
         left, right = self._densities[panel, cell], self._densities[panel, cell + 1]
         within = share * (left + right) / (left + np.sqrt(left * left * (1 - share) + right * right * share))
         t = lows[panel] + (highs - lows)[panel] * (cell + within) / CELLS
-        with working(self._bits):
+        with working(self._aim.bits):
             u = self._sides.positions(which[panel], t).T
             (values,) = records.inner(np.arange(records.size), u).computed([records.level.value])
         return doubles(values).reshape(u.shape).T
@@ -174,7 +179,7 @@ def _series_at(series: Array, panels: Array, places: Array) -> Array:
 
 
 class Steps(Table):
-    """A whole variable, as runs of neighbouring values. A run is longer than 1 only where the terms are level."""
+    """A whole variable, as runs of neighbouring values, in each of which the terms follow a parabola."""
 
     def _cut(self, line: Line, allowed: Array) -> None:
         level, self.errors = self._records.level, np.zeros(line.size)
@@ -187,30 +192,55 @@ class Steps(Table):
             owners, edges = np.append(owners, more_owners), np.append(edges, more_edges)
         edges = np.clip(edges, lows[owners], highs[owners] + 1)
         order = np.lexsort((edges, owners))
-        most = max((highs - lows)[short].max(initial=0) + 1, 1 << (14 if line.size < 8 else 9))
+        # A parabola's error goes as the fourth power of a run's length, and deep tails are steep.
+        enough = self._aim.tolerance**-0.25 * (1 - np.log(np.min(self._aim.least)))
+        most = max((highs - lows)[short].max(initial=0) + 1, np.clip(enough, *_RUNS))
         self._owners, self._starts, self._lengths = _runs(owners[order], edges[order], most)
         self._weigh(line)
 
     def _surveyed(self, line: Line, rows: Array, allowed: Array) -> tuple[Array, Array]:
-        """Owners and edges, at the rungs that have mass. A tail with mass at its last rung is lost."""
+        """Owners and edges, at the rungs with mass and at the kinks. A tail with mass at its last rung is lost."""
         sides, rungs, _ = survey(line, rows, seeds_of(line)[rows])
         owners = sides.owners[rungs.sides]
         live = depths(sides, rungs, line.size) < 12 - np.log(allowed)[owners]
         self.errors[owners[live & (rungs.t == sides.ends[rungs.sides]) & sides.is_tail[rungs.sides]]] = np.inf
         near = np.convolve(live, [1, 1, 1], "same") > 0
-        places = np.floor(doubles(sides.positions(rungs.sides[near], rungs.t[near])))
-        return np.tile(owners[near], 3), np.concatenate([places - 1, places, places + 2])
+        # Rungs lie between whole numbers, so they cannot see a term that a condition singles out.
+        marks = doubles(line.marks[line.kinks][:, rows])
+        present = np.abs(marks) < 2**53
+        places = np.floor(
+            np.append(doubles(sides.positions(rungs.sides[near], rungs.t[near])), marks[present])
+        )
+        owners = np.append(owners[near], rows[np.nonzero(present)[1]])
+        return np.tile(owners, 3), np.concatenate([places - 1, places, places + 2])
 
     def _weigh(self, line: Line) -> None:
-        owners, middles = self._owners, self._starts + (self._lengths - 1) / 2
-        found = Estimate(*(part[0] for part in line.bounded(owners, middles[None] + line.zero)))
+        owners, lengths, long = self._owners, self._lengths, np.flatnonzero(self._lengths > 1)
+        starts, steps = self._starts + line.zero, lengths - 1
+        places = np.concatenate([starts + steps / 2, starts[long], starts[long] + steps[long]])
+        whose = np.concatenate([owners, owners[long], owners[long]])
+        found = Estimate(*(part[0] for part in line.bounded(whose, places[None])))
         known = is_known(found)
         logs = np.where(known, found.values, -np.inf)
-        tops = largest(logs, owners, line.size)
-        self._masses = self._lengths * np.exp(doubles(logs - tops[owners]))
-        doubts = np.where(known, np.where(self._masses > 0, self._masses * found.errors, 0), np.inf)
+        tops = largest(logs, whose, line.size)
+        terms = np.exp(doubles(logs - tops[whose]))
+        flat = lengths * terms[: owners.size]
+        firsts, lasts = lengths[long] * terms[owners.size :].reshape(2, -1)
+
+        # With x from -1/2 to 1/2 along a run, its mass per unit of x is flat + slope*x + bend*x^2.
+        second, spans = firsts + lasts - 2 * flat[long], steps[long] / lengths[long]
+        # No parabola follows a run that leaps from the foot of a peak across an empty stretch.
+        follows = np.abs(second) < flat[long]
+        self._slopes, self._bends = np.zeros((2, owners.size))
+        self._slopes[long] = np.where(follows, (lasts - firsts) / spans, 0)
+        self._bends[long] = np.where(follows, 2 * second / spans**2, 0)
+        self._masses = flat + self._bends * (1 - lengths**-2) / 12
+
+        doubts = np.where(flat > 0, flat * found.errors[: owners.size], 0)
+        doubts[long] += np.where(follows, second**2 / flat[long] / 30, flat[long])
         totals = np.bincount(owners, self._masses, line.size)
         self.errors += np.bincount(owners, doubts, line.size) / totals
+        self.errors[whose[~known]] = np.inf
         self._log_total = tops + np.log(totals)
 
     @cached_property
@@ -219,11 +249,10 @@ class Steps(Table):
 
     def shares(self, values: Array) -> tuple[Array, Array]:
         run = np.searchsorted(self._starts[1:], values, "right")
-        within = np.clip((np.floor(values) + 1 - self._starts[run]) / self._lengths[run], 0, 1)
-        (before, after), masses = self._around, self._masses[run]
-        return (before[run] + within * masses) / before[-1], (
-            after[run + 1] + (1 - within) * masses
-        ) / before[-1]
+        p = np.clip((np.floor(values) + 1 - self._starts[run]) / self._lengths[run], 0, 1)
+        curved = p * (p - 1) * (self._slopes[run] / 2 + self._bends[run] * (p - 0.5) / 3)
+        masses = self._masses[run]
+        return _shares(self._around, run, np.clip(p * masses + curved, 0, masses), masses)
 
     def _cell_masses(self) -> Array:
         return np.asarray(self._masses[:, None])

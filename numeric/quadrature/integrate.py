@@ -17,14 +17,13 @@ from flint import arb
 from birdsall.derive.errors import AccuracyError, ModelError
 from birdsall.derive.nodes import LogIntegral
 from birdsall.numeric.formulas.balls import ball_of, precision
+from birdsall.numeric.formulas.evaluate import Inputs
 from birdsall.numeric.formulas.floats import bounded
 from birdsall.numeric.formulas.program import inputs_of
 from birdsall.numeric.quadrature.arithmetic import Arithmetic, Balls, Column, Doubles
 from birdsall.numeric.quadrature.line.integrand import EPSILON, Array, Estimate, doubles, log_sum, stacked
 from birdsall.numeric.quadrature.nested import Records
 from birdsall.numeric.quadrature.plans.plan import Plan, plans_of
-
-Inputs = Mapping[sp.Symbol, Any]
 
 DOUBLE = 53
 BITS = (DOUBLE, 160, 640, 2560)

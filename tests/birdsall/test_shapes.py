@@ -372,3 +372,25 @@ def test_named_distributions_are_their_formulas(name, density, prior, data):
     model = birdsall.load(name)
     named = birdsall.Model(**model.spec.source | {"density": density, "prior": prior})
     assert named.fit(data).log_evidence == approx(model.fit(data).log_evidence)
+
+
+@pytest.mark.parametrize("offset", [0, 1e12])
+def test_entries_far_from_zero_keep_their_accuracy(offset):
+    model = birdsall.Model(
+        density="exp(-(y - x @ beta)**2/2)/sqrt(2*pi)",
+        prior="MultivariateNormal(beta, mean=m, precision=L)",
+        observed={"y": "(-oo, oo)"},
+        covariates={"x": "vector(2)"},
+        unknown={"beta": "vector(2)"},
+        hyper={"m": "vector(2)", "L": "positive_definite(2)"},
+        values={"m": offset, "L": 2},
+    )
+    posterior = model.fit({"x": np.eye(2), "y": [offset + 1, offset + 2]})
+    shifted = stats.norm([1 / 3, 2 / 3], 3**-0.5)
+    assert posterior.cdf("beta", offset) == approx(shifted.cdf(0))
+    assert posterior.log_marginal("beta", offset) == approx(shifted.logpdf(0))
+
+
+def test_an_array_with_no_mean_has_no_variance(regression):
+    assert np.isnan(regression.with_values(a=0.4).fit(regression_rows(0)).variance["beta"]).all()
+    assert np.isinf(regression.with_values(a=0.8).fit(regression_rows(0)).variance["beta"]).all()

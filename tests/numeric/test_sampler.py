@@ -1,4 +1,4 @@
-"""Draws from densities given as formulas, against SciPy's distribution functions."""
+"""Draws and tables from densities given as formulas, against exact distribution functions."""
 
 import numpy as np
 import pytest
@@ -6,8 +6,10 @@ import sympy as sp
 from scipy import stats
 from sympy import Abs, cos, exp, log, loggamma, oo, pi
 
+from birdsall.derive.errors import AccuracyError
 from birdsall.derive.nodes import LogSumExp
 from birdsall.derive.records import Domain
+from birdsall.numeric.distributions import tables
 from birdsall.numeric.distributions.law import Law
 from birdsall.numeric.distributions.sampling.sampler import Sampler
 
@@ -92,3 +94,33 @@ def test_each_variable_is_drawn_given_the_earlier_ones():
 
 def test_draws_stay_inside_an_open_end():
     assert sample((a - 1) * log(t) - t, {t: between(0, oo)}, {a: 1e-3}, 1000, 0)[t].min() > 0
+
+
+@pytest.mark.parametrize("scale", [8.0, 1e4, 1e9])
+@pytest.mark.parametrize("tolerance", [1e-9, 1e-13])
+def test_a_wide_law_of_whole_numbers_keeps_the_tolerance(scale, tolerance):
+    law = Law(-k / a, {k: between(0, 10**15, True)}, {a: between(0, oo)}, {a: scale}, tolerance)
+    places = np.floor(scale * np.linspace(0, 8, 3001))
+    assert np.abs(law.marginal(k).cdf(places) + np.expm1(-(places + 1) / scale)).max() < tolerance
+
+
+def test_a_whole_number_that_is_singled_out_keeps_its_mass():
+    log_density = sp.Piecewise((0, sp.Eq(k, 10**7)), (-k * log(2), True))
+    marginal = Law(log_density, {k: between(1, oo, True)}, {}, {}).marginal(k)
+    assert marginal.cdf(np.array([1, 1e7 - 1, 1e7])) == pytest.approx([0.25, 0.5, 1], abs=1e-9)
+    assert (sample(log_density, {k: between(1, oo, True)}, {}, DRAWS, 0)[k] == 10**7).mean() == pytest.approx(
+        0.5, abs=LIMIT
+    )
+
+
+def test_a_table_that_misses_mass_is_refused(monkeypatch):
+    monkeypatch.setattr(tables, "depths", lambda sides, rungs, size: np.where(rungs.t < 1, 0, np.inf))
+    with pytest.raises(AccuracyError, match="misses some of its mass"):
+        Law(-k / 1000, {k: between(0, oo, True)}, {}, {}).marginal(k).cdf(np.array([5.0]))
+
+
+def test_quantiles_are_exact_or_refused_in_the_deepest_tails():
+    marginal = Law(2 * log(t) - t, {t: between(0, oo)}, {}, {}).marginal(t)
+    assert marginal.quantile(np.array([1e-280])) == pytest.approx(stats.gamma(3).ppf(1e-280), rel=1e-9, abs=0)
+    with pytest.raises(AccuracyError, match="down to 1e-280"):
+        marginal.quantile(np.array([1e-300]))

@@ -14,7 +14,7 @@ from birdsall.numeric.distributions.parts import weighed
 from birdsall.numeric.distributions.sampling.recipe import Chain, Draw, recipe
 from birdsall.numeric.distributions.sampling.standard import FARTHEST, by_rule, value_of
 from birdsall.numeric.distributions.sampling.tabulated import FINE, Tabulated
-from birdsall.numeric.quadrature.integrate import Inputs
+from birdsall.numeric.formulas.evaluate import Inputs
 from birdsall.numeric.quadrature.line.integrand import Array
 
 

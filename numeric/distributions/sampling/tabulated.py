@@ -17,8 +17,8 @@ from birdsall.numeric.distributions.density import plain_value
 from birdsall.numeric.distributions.sampling.recipe import Draw
 from birdsall.numeric.distributions.sampling.standard import by_rule
 from birdsall.numeric.distributions.tables import Aim, Table, attempt, located, tabulate
-from birdsall.numeric.formulas.evaluate import evaluate
-from birdsall.numeric.quadrature.integrate import Inputs, shape_of
+from birdsall.numeric.formulas.evaluate import Inputs, evaluate
+from birdsall.numeric.quadrature.integrate import shape_of
 from birdsall.numeric.quadrature.line.integrand import Array
 
 FINE, COARSE = 1e-6, 1e-4  # of a table's distribution function: it would take 1e12 or 1e8 draws to see them

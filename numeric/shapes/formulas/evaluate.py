@@ -17,12 +17,12 @@ from birdsall.derive.errors import AccuracyError
 from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.values import sizes_in
 from birdsall.numeric.formulas.balls import precision
-from birdsall.numeric.formulas.evaluate import attempt, evaluate
-from birdsall.numeric.shapes.formulas.arb_matrices import cells, rounded
+from birdsall.numeric.formulas.evaluate import Inputs, attempt, evaluate
+from birdsall.numeric.shapes.formulas.arb_matrices import cells, from_doubles, rounded
 from birdsall.numeric.shapes.formulas.in_balls import ByLapack, InBalls
 from birdsall.numeric.shapes.formulas.in_doubles import InDoubles
 from birdsall.numeric.shapes.formulas.matrices import Bounded
-from birdsall.numeric.shapes.formulas.walk import Inputs, leaves_of
+from birdsall.numeric.shapes.formulas.walk import leaves_of
 
 BITS = (192, 640, 2560)
 SMALL = 24  # up to this dimension Arb is as quick as LAPACK with a bound
@@ -67,6 +67,16 @@ def enclosures(parts: Sequence[sp.Expr], inputs: Inputs) -> list[list[arb]]:
             if all(ball.rad() <= width * abs(ball.mid()) for own in balls for ball in own):
                 break
     return balls
+
+
+def remainders(expr: sp.Expr, inputs: Inputs, doubles: NDArray[Any], allowed: NDArray[Any]) -> NDArray[Any]:
+    """What an array exceeds these doubles by. Each entry is within `allowed`, which is absolute."""
+    for walk in _Points(expr, inputs).fixed:
+        with precision(walk.bits):
+            rest = rounded(walk.value(expr) - from_doubles(doubles.reshape(len(doubles), -1)))
+        if np.all(rest.error.ravel() <= allowed.ravel()):
+            return rest.value.reshape(doubles.shape)
+    raise AccuracyError(f"{str(expr)[:200]} could not be computed to within {allowed.min():.2g}")
 
 
 class _Points:

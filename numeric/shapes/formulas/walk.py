@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -17,9 +17,9 @@ from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.complex_numbers import parts
 from birdsall.derive.shapes.values import filled
 from birdsall.numeric.formulas.balls import precision
+from birdsall.numeric.formulas.evaluate import Inputs
 from birdsall.numeric.shapes.formulas.matrices import Bounded
 
-Inputs = Mapping[sp.Symbol, Any]
 Operation = Any
 _PLACES = "0, 1, ..."  # the name of the vector that holds its own indices
 

@@ -10,13 +10,12 @@ import sympy as sp
 from numpy.typing import NDArray
 
 from birdsall.derive.errors import DataError
-from birdsall.derive.nodes import Indicator
 from birdsall.derive.records import Domain, Domains
 from birdsall.derive.shapes.domains import ArrayDomain
 from birdsall.derive.shapes.values import faults, sizes_in, symmetric
-from birdsall.numeric.formulas.evaluate import evaluate
+from birdsall.numeric.distributions.density import lies_in
+from birdsall.numeric.formulas.evaluate import Inputs, evaluate
 from birdsall.numeric.primary.columns import RowError
-from birdsall.numeric.shapes.formulas.walk import Inputs
 from birdsall.numeric.shapes.rows import as_doubles, read_rows, sizes_shown
 
 
@@ -60,6 +59,4 @@ def log_at(
 def _is_inside(values: NDArray[Any], domain: Domain, inputs: Inputs) -> Any:
     if isinstance(domain, ArrayDomain):
         return ~np.logical_or.reduce([bad for bad, _ in faults(values, domain, inputs)])
-    free = sp.Dummy(real=True)  # the symbol itself claims the sign that is in question
-    within = evaluate(Indicator(domain.contains(free)), {**inputs, free: values}) == 1
-    return within & np.isfinite(values) & (not domain.integer or values % 1 == 0)
+    return lies_in(domain, values, inputs)

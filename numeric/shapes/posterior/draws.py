@@ -17,11 +17,12 @@ from birdsall.derive.shapes.stages.moments import spread
 from birdsall.derive.shapes.values import symmetric
 from birdsall.derive.shapes.words import canonical
 from birdsall.numeric.formulas.balls import precision
+from birdsall.numeric.formulas.evaluate import Inputs
 from birdsall.numeric.shapes.formulas.arb_matrices import cholesky, rounded
 from birdsall.numeric.shapes.formulas.evaluate import BITS
 from birdsall.numeric.shapes.formulas.in_balls import ByLapack, InBalls
 from birdsall.numeric.shapes.formulas.in_doubles import InDoubles
-from birdsall.numeric.shapes.formulas.walk import Inputs, lengths
+from birdsall.numeric.shapes.formulas.walk import lengths
 
 
 class Draws:

@@ -23,7 +23,7 @@ from birdsall.numeric.distributions.law import Law
 from birdsall.numeric.distributions.marginal import Marginal
 from birdsall.numeric.formulas.evaluate import evaluate
 from birdsall.numeric.quadrature.integrate import DivergenceError
-from birdsall.numeric.shapes.formulas.evaluate import enclosures
+from birdsall.numeric.shapes.formulas.evaluate import enclosures, remainders
 from birdsall.numeric.shapes.formulas.walk import array_shape, leaves_of
 from birdsall.numeric.shapes.posterior.summaries import ArraySummaries
 
@@ -35,6 +35,7 @@ class Entries:
     laws: list[Law]
     centres: NDArray[Any]
     scales: NDArray[Any]
+    remainders: Callable[[], Any] = lambda: 0.0  # what the centres lost when they were rounded to doubles
 
     @cached_property
     def _marginals(self) -> list[Marginal]:
@@ -52,8 +53,9 @@ class Entries:
         return self._at(Marginal.log_density, values) - np.log(self.scales)  # type: ignore[no-any-return]
 
     def _at(self, function: Callable[[Marginal, Any], Any], values: NDArray[Any]) -> NDArray[Any]:
+        rest = self.remainders()
         try:
-            standard = (values - self.centres) / self.scales
+            standard = (values - self.centres - rest) / self.scales
         except ValueError:
             raise DataError(
                 f"values of shape {values.shape} do not fit entries of shape {self.centres.shape}"
@@ -93,7 +95,7 @@ class Scalars:
         }
         points = (
             {name: own[place % len(own)] for name, own in zip(names.values(), balls, strict=True)}
-            for place in range(max(map(len, balls)))
+            for place in range(max(map(len, balls), default=1))
         )
         return [Law(plain.xreplace(names), support, self._given, point, self._tolerance) for point in points]
 
@@ -101,8 +103,11 @@ class Scalars:
         entry = self._arrays.chain.entry(law)
         laws = self._laws(entry.log_density, entry.support)
         if entry.standard:
-            centres, squares = map(self._arrays.array, entry.standard)
-            return Entries(laws, centres, np.sqrt(squares))
+            mean, squares = entry.standard
+            centres, scales = self._arrays.array(mean), np.sqrt(self._arrays.array(squares))
+            mean, allowed = self._arrays.inline(mean), self._tolerance / 10 * scales
+            rest = cache(lambda: remainders(mean, self._arrays.inputs, centres, allowed))
+            return Entries(laws, centres, scales, rest)
         shape = array_shape(law.variable, self._arrays.inputs)
         return Entries(laws, np.zeros(shape), np.ones(shape))
 

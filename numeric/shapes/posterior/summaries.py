@@ -16,9 +16,8 @@ from birdsall.derive.shapes.stages.integrals import Law
 from birdsall.derive.shapes.stages.moments import Chain, inverse_shape, spread
 from birdsall.derive.shapes.values import sizes_in
 from birdsall.derive.shapes.words import canonical
-from birdsall.numeric.formulas.evaluate import evaluate
-from birdsall.numeric.shapes.formulas.walk import Inputs, array_shape
-from birdsall.numeric.shapes.posterior.density import log_at as log_at  # noqa: PLC0414
+from birdsall.numeric.formulas.evaluate import Inputs, evaluate
+from birdsall.numeric.shapes.formulas.walk import array_shape
 from birdsall.numeric.shapes.posterior.draws import Draws
 
 Average = Callable[[sp.Expr], float]  # the posterior mean of a formula in the scalar unknowns
@@ -34,17 +33,22 @@ class ArraySummaries:
     def mean(self, law: Law, average: Average) -> NDArray[Any]:
         """NaN where the tails are too heavy, as a t's are with one degree of freedom."""
         mean = self._averaged(self.chain.mean(law), law, average)
+        return mean * np.nan if self._has_no_mean(law, average) else mean
+
+    def _has_no_mean(self, law: Law, average: Average) -> bool:
         if law.rule != "Gaussian":
-            return mean
+            return False
         scale, *sides = spread(law)
         scale = scale.as_independent(*self.chain.scalars, as_Add=False)[1]
         shapes = (inverse_shape(owner) for side in sides if (owner := self.chain.owner(side, law)))
         is_heavy = any(evaluate(self.inline(shape), self.inputs) <= 0.5 for shape in shapes)
-        return mean * np.nan if is_heavy or (scale != 1 and average(sp.sqrt(scale)) == np.inf) else mean
+        return is_heavy or (scale != 1 and average(sp.sqrt(scale)) == np.inf)
 
     def variance(self, law: Law, average: Average) -> Any:
         """The mean of the conditional variance, and the variance of the conditional mean."""
         within = self._averaged(self.chain.variance(law), law, average).real
+        if not np.isfinite(within).all() and self._has_no_mean(law, average):
+            return within * np.nan
         return within + sum((c * (a * b.conj()).real for c, a, b in self._between(law, average)), 0.0)
 
     def covariance(self, law: Law, average: Average) -> Any:

@@ -15,10 +15,11 @@ from birdsall.derive.records import Domains
 from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.words import Letter, words
 from birdsall.numeric.formulas.balls import ball_function, precision
+from birdsall.numeric.formulas.evaluate import Inputs
 from birdsall.numeric.primary.state import SUM_BITS
 from birdsall.numeric.shapes.formulas.arb_matrices import Balls, cells, from_cells, from_doubles
 from birdsall.numeric.shapes.formulas.matrices import TINY, UNIT
-from birdsall.numeric.shapes.formulas.walk import Inputs, lengths
+from birdsall.numeric.shapes.formulas.walk import lengths
 from birdsall.numeric.shapes.rows import Rows, count_of
 from birdsall.numeric.shapes.sums.gram import Doubles, gram
 

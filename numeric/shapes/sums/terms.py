@@ -12,12 +12,13 @@ from birdsall.derive.records import Domains
 from birdsall.derive.shapes import nodes
 from birdsall.derive.shapes.domains import as_symbols
 from birdsall.numeric.formulas.balls import precision
+from birdsall.numeric.formulas.evaluate import Inputs
 from birdsall.numeric.primary.columns import RowError
 from birdsall.numeric.primary.exact import TERM_BITS
 from birdsall.numeric.primary.processor import Primary
 from birdsall.numeric.primary.state import COMBINE, SUM_BITS
 from birdsall.numeric.shapes.formulas.in_balls import InBalls
-from birdsall.numeric.shapes.formulas.walk import Inputs, lengths
+from birdsall.numeric.shapes.formulas.walk import lengths
 from birdsall.numeric.shapes.rows import Rows, count_of, part_of
 
 
