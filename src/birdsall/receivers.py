@@ -50,10 +50,6 @@ def _log_likelihood(model: Model) -> sp.Expr:
     return sp.Piecewise((factorisation.log_likelihood, sp.And(*ends)), (-sp.oo, True))
 
 
-def _sides(record: Comparison) -> dict[str, Posterior]:
-    return {"signal": record.signal, "noise": record.noise}
-
-
 class _Receiver:
     """`record` is the primary processor's output: both hypotheses' statistics, whatever the receiver."""
 
@@ -71,7 +67,7 @@ class _Receiver:
         return self
 
     def _require_formulas(self, figure: str) -> None:
-        for label, side in _sides(self.record).items():
+        for label, side in self.record._sides.items():
             if arrays := [symbol.name for symbol in side.model.spec.domains if not symbol.is_commutative]:
                 raise ModelError(f"{figure} is built for scalars, and {arrays[0]} is not one; use ThreePart")
             if side.formulas.log_prior.has(Supplied):
@@ -87,7 +83,7 @@ class FixedReference(_Receiver):
     def __init__(self, detector: Detector, reference: Mapping[str, Any]) -> None:
         super().__init__(detector)
         self._require_formulas("Fig. 2")
-        sides = _sides(self.record)
+        sides = self.record._sides
         specs = {label: side.model.spec for label, side in sides.items()}
         self._reference = values_by_model(specs, reference, constants=False)
         self._names, conditional, moved = {}, {}, {}
@@ -111,7 +107,7 @@ class FixedReference(_Receiver):
 
     def _value(self, formula: sp.Expr) -> float:
         inputs: dict[sp.Symbol, Any] = {}
-        for label, side in _sides(self.record).items():
+        for label, side in self.record._sides.items():
             own = side.inputs | self._reference[label]
             if not evaluate(Indicator(side.formulas.proper_when), own):
                 raise DataError(f"the {label} model's improper prior needs more data")
@@ -141,7 +137,7 @@ class Adaptive(_Receiver):
         super().__init__(detector)
         self._require_formulas("Fig. 3")
         self._empty, self._samplers = self.record, {}
-        for label, side in _sides(self.record).items():
+        for label, side in self.record._sides.items():
             spec, formulas = side.model.spec, side.formulas
             if spec.prior_key == "improper_prior":
                 raise ModelError(f"the {label} prior is improper, so it has no density for Fig. 3 to keep")
@@ -159,9 +155,7 @@ class Adaptive(_Receiver):
     def feed(self, data: Any) -> Self:
         alone = self._empty.update(data)
         record = self.record.merge(alone)
-        roots = {
-            label: self._root(label, _sides(alone)[label], side) for label, side in _sides(record).items()
-        }
+        roots = {label: self._root(label, alone._sides[label], side) for label, side in record._sides.items()}
         with precision(256):
             sums = {label: self._sums[label] + root.gain for label, root in roots.items()}
             log_lr = float(sums["signal"] - sums["noise"])
@@ -208,7 +202,7 @@ class Adaptive(_Receiver):
         sampler, formulas, drawn = self._samplers[label], after.formulas, []
         normals = np.random.default_rng(0).standard_normal((len(_SPREADS), sampler.width))
         normals *= _SPREADS[:, None]
-        for inputs in (_sides(self.record)[label].inputs, after.inputs):
+        for inputs in (self.record._sides[label].inputs, after.inputs):
             update = {step.after: evaluate(formulas.inline(step.after), inputs) for step in formulas.update}
             drawn.append(sampler(normals, {s: float(value) for s, value in (inputs | update).items()}))
         return {symbol: np.concatenate([each[symbol] for each in drawn]) for symbol in sampler.variables}

@@ -28,6 +28,12 @@ def test_a_posterior_shows_its_figures():
     assert "a 2 4 b 1 4 unknown mean sd rate 1 0.5" in text
 
 
+def test_a_notebook_shows_the_reason_for_a_verdict():
+    verdict, formulas = birdsall.Model("Cauchy(loc=m_0, scale=1)")._repr_markdown_().split("\n\n")
+    assert verdict.startswith("**Verdict: none.**") and r"m\_0" in verdict.partition("at fault")[2]
+    assert formulas.startswith(r"$$\begin{aligned}")
+
+
 def test_a_sweep_is_a_table():
     sweep = birdsall.load("exponential", {"b": 1}).fit([1]).sweep(a=[1])
     assert in_a_notebook(sweep) == f"a log_evidence mean(rate) 1 {math.log(1 / 4):.10g} 1"

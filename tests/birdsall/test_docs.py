@@ -3,12 +3,14 @@
 A `python` block is run, and a `pycon` block is a doctest; those of a page share one namespace. A `toml`
 block that starts `# name.toml` is written to that file. In a `console` block each `$ birdsall` line is run:
 it must exit 0, or as a comment `# exits N` says, and must print the lines shown under it (`...` skips text).
+A `c` block is compiled, if there is a compiler.
 """
 
 import doctest
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -50,6 +52,11 @@ def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
             namespace = test.globs
         elif language == "toml" and (name := re.match(r"# (\S+\.toml)\n", block)):
             Path(name[1]).write_text(block, "utf-8")
+        elif language == "c" and shutil.which("cc"):
+            Path("example.c").write_text(block, "utf-8")
+            subprocess.run(
+                ["cc", "-std=c99", "-Wall", "-Werror", "-Iexamples/kernels", "-c", "example.c"], check=True
+            )
         elif language == "console":
             capsys.readouterr()
             run_console(block, capsys)
@@ -71,3 +78,10 @@ def test_the_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_source_files_that_are_named_exist(page):
+    folders = "src|derive|numeric|proofs_checks|tests|examples"
+    paths = re.findall(rf"`((?:{folders})/[\w/.-]*)`", page.read_text("utf-8"))
+    assert [path for path in paths if not (ROOT / path).exists()] == []

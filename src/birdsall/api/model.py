@@ -189,6 +189,11 @@ class Model:
     def _repr_latex_(self) -> str:
         return f"$${as_latex([Step(f'Verdict: {self.verdict}'), *self.steps])}$$"
 
+    def _repr_markdown_(self) -> str:
+        """A notebook prefers this to the LaTeX, in which the reason could not wrap."""
+        reason = re.sub(r"[*_<]", r"\\\g<0>", self.reason)
+        return f"**Verdict: {self.verdict}.** {reason}\n\n$${self.to_latex()}$$"
+
     def __str__(self) -> str:
         return f"Verdict: {self.verdict}. {self.reason}\n\n{as_text(self.steps)}"
 
