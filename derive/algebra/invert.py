@@ -71,7 +71,7 @@ def bound_on(symbol: sp.Symbol, gap: sp.Expr, domains: Domains) -> tuple[bool, s
     above, level = sign > 0, sp.expand_mul(-rest / slope)
     if function == symbol:
         return above, level
-    if (bound := _bound_inside(function, above, level, domains)) is None:
+    if (bound := _bound_inside(function, above, level, domains, bool(symbol.is_integer))) is None:
         return None
     inner, (above, level) = function.args[0], bound
     if level.has(symbol):  # it stands in an exponent
@@ -82,7 +82,7 @@ def bound_on(symbol: sp.Symbol, gap: sp.Expr, domains: Domains) -> tuple[bool, s
 
 
 def _bound_inside(
-    function: sp.Expr, above: bool, level: sp.Expr, domains: Domains
+    function: sp.Expr, above: bool, level: sp.Expr, domains: Domains, whole: bool
 ) -> tuple[bool, sp.Expr] | None:
     """A bound on a monotone function, as a bound on its argument or its base."""
     if isinstance(function, sp.log):
@@ -96,6 +96,8 @@ def _bound_inside(
         return None
     if is_nonnegative(level, domains):
         return above == (sign > 0), level ** (1 / function.exp)
-    if above and sign > 0:  # a negative level is no bound
-        return True, sp.Max(level, 0) ** (1 / function.exp)
-    return None
+    if not (above and sign > 0):
+        return None
+    # A negative level is no bound. Max would shut out a base of 0, which counts if the variable is whole.
+    root = 1 / function.exp
+    return True, sp.sign(level) * abs(level) ** root if whole else sp.Max(level, 0) ** root

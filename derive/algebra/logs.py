@@ -85,7 +85,7 @@ def log_gamma(argument: sp.Expr) -> sp.Expr:
 
 
 def substituted(expr: sp.Expr, rule: Mapping[sp.Expr, sp.Expr]) -> sp.Expr:
-    """`xreplace`, with each loggamma rebuilt by `log_gamma`."""
+    """`xreplace`, with each loggamma rebuilt by `log_gamma` and each power by `raised`."""
     if expr in rule:
         return sp.S(rule[expr])
     args = tuple(substituted(part, rule) for part in expr.args)
@@ -93,6 +93,8 @@ def substituted(expr: sp.Expr, rule: Mapping[sp.Expr, sp.Expr]) -> sp.Expr:
         return expr
     if isinstance(expr, sp.log) and args[0].is_Add and not args[0].is_number:
         return sp.log(*args, evaluate=False)  # SymPy would find nothing to do, and slowly
+    if expr.is_Pow:
+        return rational.raised(*args)
     return log_gamma(*args) if isinstance(expr, sp.loggamma) else expr.func(*args)
 
 

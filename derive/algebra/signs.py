@@ -130,7 +130,8 @@ def _cases(expr: sp.Expr, relevant: Relevant) -> Iterator[sp.Expr]:
     # One argument of a Max or Min gives a wider interval, and a far cheaper proof.
     low = domain.low.args[0] if isinstance(domain.low, sp.Max) else domain.low
     high = domain.high.args[0] if isinstance(domain.high, sp.Min) else domain.high
-    if not expr.has(symbol) or (low.is_infinite and high.is_infinite) or (low == 0 and high == sp.oo):
+    symbol_says_all = high == sp.oo and (low == -sp.oo or (low == 0 and symbol.is_nonnegative))
+    if symbol_says_all or not expr.has(symbol):
         yield from _cases(expr, rest)
         return
     u = sp.Dummy(positive=True)

@@ -4,10 +4,10 @@ import sympy as sp
 
 from birdsall.derive.algebra.logs import split_log, tidy, unlog
 from birdsall.derive.algebra.zero import is_zero
-from birdsall.derive.detection.record import DOMAINS, POSITIVE, REAL, t, x, y
+from birdsall.derive.detection.record import DOMAINS, t, x, y
 from birdsall.derive.integrals.integrate import log_integral
 from birdsall.derive.nodes import LogIntegral
-from birdsall.derive.records import Domain, Domains
+from birdsall.derive.records import NONNEGATIVE, POSITIVE, REAL, Domain, Domains
 
 HALF = sp.S.Half
 
@@ -39,9 +39,7 @@ def over_direction(length: sp.Expr, pairs: sp.Expr) -> sp.Expr:
     """
     square, k = sp.Symbol("square", positive=True), sp.Symbol("k", nonnegative=True)
     kernel = (k - HALF) * sp.log(square) + (pairs - 3 * HALF) * sp.log(1 - square)
-    moment = closed(
-        kernel, {square: Domain(sp.S.Zero, sp.S.One)}, {k: Domain(sp.S.Zero, sp.oo, has_low=True)}
-    )
+    moment = closed(kernel, {square: Domain(sp.S.Zero, sp.S.One)}, {k: NONNEGATIVE})
     term = exponential(moment) / sp.gamma(2 * k + 1)
     top, bottom = sp.fraction(sp.cancel(sp.expand_func(term.subs(k, k + 1) / term) * (k + 1)))
     above, below = ([-root for root in sp.roots(side, k, multiple=True)] for side in (top, bottom))

@@ -18,8 +18,8 @@ from birdsall.derive.detection.averages import (
     over_phase,
     upper_tail,
 )
-from birdsall.derive.detection.record import POSITIVE, REAL, CaseFormulas, d, i, m, n, snr, t, x, y, z
-from birdsall.derive.records import Domain, Step
+from birdsall.derive.detection.record import CaseFormulas, d, i, m, n, snr, t, x, y, z
+from birdsall.derive.records import POSITIVE, REAL, Domain, Step
 
 s, phase = sp.symbols("s theta", real=True)
 _AVERAGE = "The known-signal ratio, averaged over the ensemble (Eq. 3.9)"

@@ -6,7 +6,8 @@ from typing import Literal
 
 import sympy as sp
 
-from birdsall.derive.algebra.logs import resplit
+from birdsall.derive.algebra.logs import resplit, substituted
+from birdsall.derive.algebra.rational import cancel
 from birdsall.derive.algebra.signs import is_nonnegative, strict_sign
 from birdsall.derive.nodes import Statistic
 from birdsall.derive.printing import text
@@ -60,11 +61,11 @@ def _rising(ratio: Ratio, observed: Collection[str]) -> Iterator[sp.Expr]:
     numbers = {symbol: sp.Rational(value) for symbol, value in ratio.values.items()}
     rows = {symbol: domain.xreplace(numbers) for symbol, domain in ratio.rows.items()}
     opened = {
-        s: total(sp.expand(s.term.xreplace(numbers), log=False), rows, ratio.statistics[0])
+        s: total(sp.expand(substituted(s.term, numbers), log=False), rows, ratio.statistics[0])
         for s in ratio.statistics[1:]
         if s.reduction == "sum"
     }
-    log_lr = ratio.log_lr.xreplace({**numbers, **opened})
+    log_lr = substituted(ratio.log_lr, {**numbers, **opened})
     if not (data := _data(log_lr, observed)):
         return
     gathered = sp.expand_mul(log_lr.as_independent(*data, as_Add=True)[1], deep=False)
@@ -97,5 +98,5 @@ def _strict_sign(expr: sp.Expr) -> int:
 
 def _proportion(one: sp.Expr, other: sp.Expr, observed: Collection[str]) -> int:
     """The sign of c, if one = c * other with c the same for every record."""
-    factor = sp.cancel(one / other)
+    factor = cancel(one / other)
     return 0 if _data(factor, observed) else _strict_sign(factor)

@@ -6,15 +6,13 @@ from typing import Any
 import sympy as sp
 
 from birdsall.derive.printing import as_json, as_latex, as_text
-from birdsall.derive.records import Domain, Domains, Step
+from birdsall.derive.records import POSITIVE, REAL, Domain, Domains, Step
 
 d, snr, t, y = sp.symbols("d snr t y", positive=True)
 m, n = sp.symbols("m n", positive=True)  # counts, but no step needs them to be whole
 i = sp.Symbol("i", integer=True)
 x, z = sp.symbols("x z", real=True)
 
-REAL = Domain(-sp.oo, sp.oo)
-POSITIVE = Domain(sp.S.Zero, sp.oo)
 COUNT = Domain(sp.S.One, sp.oo, has_low=True)
 DOMAINS: Domains = {
     d: POSITIVE,

@@ -27,11 +27,7 @@ def parse_domain(text: str, symbols: Mapping[str, sp.Symbol], where: str) -> Dom
     """
     text = text.strip()
     if (parts := shaped_parts(text, where)) is not None:
-        return shaped_domain(
-            parts,
-            lambda size: parse_formula(size, symbols, where),
-            lambda each: parse_domain(each, symbols, where),
-        )
+        return _shaped(parts, symbols, where)
     integer = ".." in text
     ends = re.split(r"\.{2,3}", text) if integer else _split_at_comma(text[1:-1])
     if len(ends) != 2 or not (integer or (text[0] in "([" and text[-1] in ")]")):
@@ -48,10 +44,25 @@ def parse_domain(text: str, symbols: Mapping[str, sp.Symbol], where: str) -> Dom
     return Domain(low, high, has_low, not high.is_infinite and (integer or text[-1] == "]"), integer)
 
 
+def _shaped(parts: tuple[str, list[str], str], symbols: Mapping[str, sp.Symbol], where: str) -> Domain:
+    def count(text: str) -> sp.Expr:
+        value = parse_formula(text, symbols, where)
+        if value.is_integer is False or value.is_negative:
+            raise ModelError(f"{where}: {value} is not a whole number from 0 up")
+        return value
+
+    def entries(text: str) -> Domain:
+        if (domain := parse_domain(text, symbols, where)).shape:
+            raise ModelError(f"{where}: the entries of an array are numbers, so they cannot lie in {domain}")
+        return domain
+
+    return shaped_domain(parts, count, entries)
+
+
 def _split_at_comma(text: str) -> list[str]:
     depth, parts = 0, [""]
     for char in text:
-        depth += (char == "(") - (char == ")")
+        depth += (char in "([") - (char in ")]")
         if char == "," and depth == 0:
             parts.append("")
         else:

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import sympy as sp
 
+from birdsall.derive.algebra.invert import LARGEST_EXACT
 from birdsall.derive.algebra.signs import signed_symbol
 from birdsall.derive.errors import ModelError
 from birdsall.derive.language.domains import narrowed, parse_domain
@@ -51,9 +52,11 @@ def _spec(source: Mapping[str, Any]) -> Spec:
         _check_roles(source[key], key, MAY_USE[role], roles)
         named = named_functions(list(tables[role]), domains)
         parsed = parse_formula(source[key], symbols, key, named, domains)
-        if parsed.has(sp.oo, -sp.oo) or parsed == 0:
-            raise ModelError(f"{key}: the formula is {'zero' if parsed == 0 else 'infinite'} on its domain")
+        if parsed.has(sp.oo, -sp.oo):
+            raise ModelError(f"{key}: the formula is infinite on its domain")
         parsed, tables[role] = narrowed(parsed, tables[role], domains)
+        if parsed == 0:
+            raise ModelError(f"{key}: the formula is zero on its domain")
         return parsed
 
     density = formula(density_key, "observed")
@@ -97,12 +100,15 @@ def check_names(given: Mapping[str, float], constants: Domains) -> None:
 def check_values(values: Mapping[sp.Symbol, float], constants: Domains) -> None:
     values = {symbol: value for symbol, value in values.items() if symbol.is_commutative}
     exact = {symbol: sp.Rational(value) for symbol, value in values.items()}
+    # An exact power or factorial of any but a small whole number may never end.
+    rounded = {s: v if v.is_Integer and abs(v) <= LARGEST_EXACT else v.evalf(60) for s, v in exact.items()}
     for symbol, value in values.items():
         domain = constants[symbol]
         if domain.free_symbols - set(values):
             continue
+        is_rational = all(end.is_infinite or end.is_rational_function() for end in (domain.low, domain.high))
         try:
-            inside = domain.xreplace(exact).holds(exact[symbol]) == sp.true
+            inside = domain.xreplace(exact if is_rational else rounded).holds(exact[symbol]) == sp.true
         except TypeError:  # an end is not real at these values
             inside = False
         if not inside or (domain.integer and not value.is_integer()):

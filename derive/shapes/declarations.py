@@ -75,21 +75,24 @@ def require_same_shapes(signal: Spec, noise: Spec) -> None:
             )
 
 
-def plain_value(value: Any, where: str) -> Any:
+def plain_value(value: Any, where: str, axes: int = 2) -> Any:
     """An array, a list of labels or a complex number as a file holds it: lists, doubles and text like "1+2j"."""
     if hasattr(value, "__array__") and np.ndim(value):
         value = np.asarray(value).tolist()
     if isinstance(value, list | tuple):
-        if len(value) > LARGEST_DIMENSION or any(np.ndim(item) > 1 for item in value[:1]):
+        if len(value) > LARGEST_DIMENSION or axes == 0:
             raise ModelError(
                 f"{where}: an array has at most two axes, each of at most {LARGEST_DIMENSION} entries"
             )
-        return [item if type(item) is float else plain_value(item, where) for item in value]
+        return [item if type(item) is float else plain_value(item, where, axes - 1) for item in value]
     if isinstance(value, str):
         return value
     if isinstance(value, bool) or not isinstance(value, numbers.Complex):
         raise ModelError(f"{where}: expected numbers or labels, not {repr(value)[:70]}")
-    number = complex(value)
+    try:
+        number = complex(value)
+    except OverflowError:
+        raise ModelError(f"{where}: a number is too large for a double") from None
     return str(number).strip("()") if number.imag else number.real
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import sympy as sp
 
 from birdsall.derive.algebra.logs import by_logs, resplit, split_log, tidy
+from birdsall.derive.algebra.rational import cancel, factor
 from birdsall.derive.algebra.separate import joined
 from birdsall.derive.algebra.zero import normal_form
 from birdsall.derive.integrals.integrate import log_integral
@@ -133,8 +134,8 @@ def _log_of_sum(argument: sp.Expr, columns: Domains, domains: Domains) -> sp.Exp
 
 def _factored(expr: sp.Expr, domains: Domains) -> sp.Expr:
     plain, _, back = as_symbols(sp.S(expr), domains)
-    lowest = sp.cancel(sp.expand(plain) if plain.has(sp.I) else plain)
-    return (lowest if lowest.has(sp.I) else sp.factor(lowest)).xreplace(back)
+    lowest = cancel(sp.expand(plain) if plain.has(sp.I) else plain)
+    return (lowest if lowest.has(sp.I) else factor(lowest)).xreplace(back)
 
 
 def increment_of(ratio: Ratio, signal: Derivation, noise: Derivation) -> sp.Expr | None:

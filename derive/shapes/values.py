@@ -114,7 +114,7 @@ def faults(
     for end, closed, sign in ((domain.low, domain.has_low, 1), (domain.high, domain.has_high, -1)):
         if not end.is_infinite and (level := _value(end, known)) is not None:
             gap = sign * (arrays - np.reshape(level, np.shape(level) + (1,) * len(axes)))
-            outside = gap < 0 if closed else gap <= 0
+            outside = ~(gap >= 0 if closed else gap > 0)  # an end that is not real holds nothing
             found.append((outside.any(axes), f"an entry is outside {domain.entries}"))
     if domain.integer:
         found.append(((arrays != np.floor(arrays)).any(axes), "an entry is not a whole number"))
@@ -140,7 +140,9 @@ def _value(formula: sp.Expr, known: Mapping[sp.Symbol, Any]) -> Any:
         return None
     if formula.is_Symbol:
         return known[formula]
-    each = np.vectorize(
-        lambda *numbers: float(formula.xreplace(dict(zip(symbols, map(sp.Float, numbers), strict=True))))
-    )
-    return each(*(known[symbol] for symbol in symbols)) if symbols else float(formula)
+
+    def at(*numbers: float) -> float:
+        value = formula.xreplace(dict(zip(symbols, map(sp.Float, numbers), strict=True)))
+        return float(value) if value.is_extended_real else np.nan
+
+    return np.vectorize(at)(*(known[symbol] for symbol in symbols)) if symbols else float(formula)

@@ -49,8 +49,8 @@ def with_prior(spec: Spec, family: Family) -> Spec:
     """The model with the family as its prior, at the user's values or else the default ones."""
     constants, given = {**spec.known, **family.hyper}, spelled_out(spec.source).values
     check_names({name: value for name, value in given.items() if name not in _fixed(spec)}, constants)
-    defaults = {symbol: sp.S(value.xreplace(spec.exact_values)) for symbol, value in family.default.items()}
-    values = {symbol: float(value) for symbol, value in defaults.items() if value.is_number}
+    defaults = {symbol: value_at(value, spec.exact_values) for symbol, value in family.default.items()}
+    values = {symbol: float(value) for symbol, value in defaults.items() if value is not None}
     values = with_arrays(values | {s: given[s.name] for s in constants if s.name in given}, constants)
     check_values(values, constants)
     closed = not family.log_normaliser.has(LogIntegral) and family.name is not None

@@ -6,7 +6,7 @@ from dataclasses import replace
 import sympy as sp
 
 from birdsall.derive.algebra.invert import bound_on
-from birdsall.derive.algebra.signs import is_nonnegative, larger, smaller
+from birdsall.derive.algebra.signs import is_nonnegative, is_positive, larger, smaller
 from birdsall.derive.nodes import Reduction, Statistic
 from birdsall.derive.records import Domain, Domains, Spec
 from birdsall.derive.statistics import statistic
@@ -26,33 +26,40 @@ def parts_of(end: sp.Expr, lower: bool) -> tuple[sp.Expr, ...]:
 
 
 def valid_rows(spec: Spec) -> Domains:
-    """The columns' domains, as wide as any value of the unknowns makes them."""
-
-    def widest(end: sp.Expr, lower: bool) -> sp.Expr:
-        parts = []
-        for part in parts_of(end, lower):
-            while part in spec.unknown:
-                part = spec.unknown[part].low if lower else spec.unknown[part].high
-            if not part.has(*spec.unknown, *spec.hyper):
-                parts.append(part)
-        return (sp.Max if lower else sp.Min)(-sp.oo if lower else sp.oo, *parts)
-
-    rows = {}
+    """The columns' domains, at least as wide as any value of the unknowns makes them."""
+    rows = dict(spec.columns)
     for column, domain in spec.columns.items():
         if not domain.free_symbols.isdisjoint(spec.unknown):
-            low, high = widest(domain.low, True), widest(domain.high, False)
-            if low == -sp.oo and is_nonnegative(column, spec.domains):
-                low = sp.S.Zero
-            has_low = domain.has_low and not low.is_infinite and not (low == 0 and column.is_positive)
-            domain = Domain(low, high, has_low, domain.has_high and not high.is_infinite, domain.integer)
-        rows[column] = domain
+            (low, has_low), (high, has_high) = (_fixed_end(column, side, spec) for side in (1, -1))
+            rows[column] = Domain(low, high, has_low, has_high, domain.integer)
     return rows
+
+
+def _fixed_end(column: sp.Symbol, side: int, spec: Spec) -> tuple[sp.Expr, bool]:
+    """A bound that holds no unknown, from below (side 1) or above (-1), and whether a row may reach it."""
+    domain, domains, lower = spec.observed[column], spec.domains, side > 0
+    end, closed = (domain.low, domain.has_low) if lower else (domain.high, domain.has_high)
+    bound = sp.S.Zero if is_nonnegative(side * column, domains) else -side * sp.oo
+    for part in parts_of(end, lower):
+        while part in spec.unknown:
+            part = spec.unknown[part].low if lower else spec.unknown[part].high
+        fixed, moving = part.as_independent(*spec.unknown, *spec.hyper, as_Add=True)
+        if is_nonnegative(side * moving, domains):
+            bound = (larger if lower else smaller)(fixed, bound, domains)
+    if bound.is_infinite:
+        return bound, False
+    is_reached = closed and not is_positive(side * (column - bound), domains)
+    if not domain.integer:
+        return bound, is_reached
+    return side * (sp.ceiling(side * bound) if is_reached else sp.floor(side * bound) + 1), True
 
 
 def moving_ends(spec: Spec) -> tuple[tuple[sp.Expr, Statistic], ...]:
     """Each formula in the unknowns that the rows bound, with the extreme over the rows that bounds it."""
     bounds: dict[tuple[sp.Expr, Reduction], list[sp.Expr]] = {}
     for column, domain in spec.observed.items():
+        if domain.shape and not domain.free_symbols.isdisjoint(spec.unknown):
+            raise Blocked(column, f"it is an array, and its domain {domain} moves with an unknown")
         for gap, closed in _gaps(column, domain):
             if gap.has(*spec.unknown):
                 subject, above, level = _bound(gap, closed, spec)
@@ -66,7 +73,8 @@ def moving_ends(spec: Spec) -> tuple[tuple[sp.Expr, Statistic], ...]:
 def _gaps(column: sp.Symbol, domain: Domain) -> Iterator[tuple[sp.Expr, bool]]:
     """What is positive inside the domain, and whether it may be 0. Ends at -b and b give one gap, b - |x|."""
     lows, highs = parts_of(domain.low, True), parts_of(domain.high, False)
-    alike = domain.has_low == domain.has_high or not domain.integer
+    has_atoms = any(symbol.is_integer for symbol in (column, *domain.free_symbols))
+    alike = domain.has_low == domain.has_high or not has_atoms
     radii = [high for high in highs if alike and -high in lows]
     yield from ((column - low, domain.has_low) for low in lows if -low not in radii)
     yield from ((high - (abs(column) if high in radii else column), domain.has_high) for high in highs)
@@ -75,7 +83,9 @@ def _gaps(column: sp.Symbol, domain: Domain) -> Iterator[tuple[sp.Expr, bool]]:
 def _bound(gap: sp.Expr, closed: bool, spec: Spec) -> tuple[sp.Expr, bool, sp.Expr]:
     """gap > 0 as (subject, whether it lies above, level), with the unknowns all in the subject."""
     unknowns = [symbol for symbol in spec.unknown if gap.has(symbol)]
-    if len(unknowns) == 1 and (solved := bound_on(unknowns[0], gap, spec.domains)) is not None:
+    # A row is checked only against `valid_rows`, so nothing more about it may be assumed.
+    domains = {**spec.domains, **valid_rows(spec)}
+    if len(unknowns) == 1 and (solved := bound_on(unknowns[0], gap, domains)) is not None:
         above, level = solved
         if unknowns[0].is_integer and above:
             level = sp.ceiling(level) if closed else sp.floor(level) + 1

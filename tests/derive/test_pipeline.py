@@ -4,7 +4,8 @@ import mpmath as mp
 import pytest
 import sympy as sp
 
-from birdsall import ModelError
+from birdsall import Model, ModelError
+from birdsall.derive.detection.equivalence import equivalence
 from birdsall.derive.language.model import read_spec
 from birdsall.derive.nodes import Statistic
 from birdsall.derive.pipeline import derive
@@ -105,6 +106,40 @@ def test_the_predictive_is_a_ratio_of_evidences(name):
     assert got == pytest.approx(expected, rel=1e-8)
 
 
+@pytest.mark.parametrize(
+    ("x", "t", "row", "possible"),
+    [
+        ("(-1, t^2)", "0..2", -0.5, 3),
+        ("(-1, t^2)", "0..2", 1, 1),
+        ("[-t, t)", "1..3", -2, 2),
+        ("[-t, t)", "1..3", 2, 1),
+    ],
+)
+def test_a_whole_unknown_keeps_each_value_that_could_give_the_row(x, t, row, possible):
+    posterior = Model(likelihood="1", observed={"x": x}, unknown={"t": t}, prior="1/3").fit({"x": [row]})
+    assert posterior.log_evidence == pytest.approx(float(mp.log(possible / 3)))
+
+
+@pytest.mark.parametrize(
+    ("x", "rows"),
+    [
+        ("(sqrt(t) - 1, 3]", "(-1, 3]"),
+        ("[-3, -t^2]", "[-3, 0)"),
+        ("(0, 1 - 1/(1 + t))", "(0, 1)"),
+        ("(t, t + 1)", "(0, oo)"),
+    ],
+)
+def test_a_row_that_no_value_of_the_unknown_can_give_is_not_valid(x, rows):
+    (domain,) = model(None, x, P, "exp(-t)", likelihood="1").factorisation.rows.values()
+    assert str(domain) == rows
+
+
+@pytest.mark.parametrize("x", ["vector(d) of (-t, t)", "vector(2) of (t, oo)"])
+def test_an_array_whose_support_moves_is_undecided(x):
+    derivation = model(None, x, P, likelihood="1/t")
+    assert (derivation.verdict, "it is an array" in derivation.reason) == ("undecided", True)
+
+
 def updates(derivation):
     return {step.after.name: text(step.value) for step in derivation.formulas.update}
 
@@ -156,6 +191,16 @@ def test_common_terms_cancel_to_the_correlator():
     signal = model("Normal(mean=s, var=N)", R, None, covariates={"s": R}, **noise)
     ratio = likelihood_ratio(signal, model("Normal(mean=0, var=N)", R, None, **noise))
     assert text(ratio.log_lr) == "Σ(s*x)/N - Σ(s^2)/(2*N)"
+
+
+def test_equivalence_takes_a_double_as_an_exponent():
+    def weibull(scale):
+        return model(
+            "Weibull(shape=k, scale=s)", P, None, known={"k": P, "s": P}, values={"k": 1.7, "s": scale}
+        )
+
+    first, second = (likelihood_ratio(weibull(scale), weibull(12)) for scale in (24, 40))
+    assert equivalence(first, second, ["x"]).verdict == "equivalent"
 
 
 def test_a_row_outside_one_support_settles_the_ratio():

@@ -1,4 +1,5 @@
 import math
+from contextlib import nullcontext
 
 import pytest
 import sympy as sp
@@ -30,6 +31,7 @@ BASE = {
         ({"observed": {"x": "0.5..3"}}, "not a whole number"),
         ({"observed": {"x": "1..factorial(9999)"}}, "observed.x: .* more than 3000 digits"),
         ({"prior": "Normal(theta, mean=0, theta=b)*Gamma(theta, shape=b, rate=1)"}, "no keyword 'theta'"),
+        ({"density": "(x > 3)", "observed": {"x": "(1, 2)"}}, "zero on its domain"),
         ({"known": {"x": POSITIVE}}, "'x' is already declared"),
         ({"density": "b*exp(-b*x)"}, "density: 'b' is declared under hyper"),
         ({"prior": "x*exp(-x*theta)"}, "prior: 'x' is declared under observed"),
@@ -52,6 +54,15 @@ def test_a_model_that_sympy_cannot_finish_reading_is_refused():
     keys = BASE | {"observed": {"x": "(0, uppergamma(99, lowergamma(99, theta)))"}}
     with pytest.raises(ModelError, match="too involved to read in 0.05 s"):
         read_spec(keys, 0.05)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "inside"), [(1.7, 24, True), (1e15, 3, True), (1.6, 24, False), (2, 10, False)]
+)
+def test_a_value_is_held_to_an_end_that_is_a_power(a, b, inside):
+    keys = BASE | {"known": {"a": POSITIVE, "b0": POSITIVE, "c": "(0, b0^a)"}}
+    with nullcontext() if inside else pytest.raises(ModelError, match="lies outside"):
+        assert len(read_spec(keys | {"values": {"a": a, "b0": b, "c": 200}}).values) == 3
 
 
 def test_sympy_expressions_stand_for_text():

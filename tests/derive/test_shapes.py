@@ -120,6 +120,14 @@ KEYS = {"observed": {"x": "vector(d)"}, "unknown": {"B": "matrix(d, p)", "S": "p
         ({"known": {"w": "vector(d)"}, "values": {"w": [1, 2], "d": 3}}, "length 2, where d = 3"),
         ({"known": {"w": "vector(d)"}, "values": {"w": [1, "2j"]}}, "must be a vector"),
         ({"known": {"c": "(0, oo)"}, "values": {"c": [1, 2]}}, "one real number"),
+        ({"known": {"w": "vector(d)"}, "values": {"w": [[[1], [1, 2]]]}}, "at most two axes"),
+        ({"known": {"w": "vector(d)"}, "values": {"w": [1, 10**400]}}, "too large for a double"),
+        ({"known": {"w": "vector(d) of simplex(3)"}}, "entries of an array are numbers"),
+        ({"known": {"w": "counts(d, 1/2)"}}, "1/2 is not a whole number"),
+        (
+            {"known": {"c": "(-oo, oo)", "w": "vector(d) of (0, sqrt(c))"}, "values": {"c": -1, "w": [1, 2]}},
+            "an entry is outside",
+        ),
         ({"values": {"d": 2.5}}, "not a whole number"),
     ],
 )
