@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -31,11 +31,13 @@ class Domain:
     shape: tuple[sp.Expr, ...] = ()  # of a vector or a matrix, whose entries lie in the interval
 
     def __str__(self) -> str:
-        if self.labels:
-            return str(list(self.labels))
+        return str(list(self.labels)) if self.labels else self.written(str)
+
+    def written(self, show: Callable[[sp.Expr], str]) -> str:
+        low, high = show(self.low), show(self.high)
         if self.integer:
-            return f"{self.low}..{self.high}"
-        return f"{'[' if self.has_low else '('}{self.low}, {self.high}{']' if self.has_high else ')'}"
+            return f"{low}..{high}"
+        return f"{'[' if self.has_low else '('}{low}, {high}{']' if self.has_high else ')'}"
 
     @property
     def free_symbols(self) -> set[sp.Symbol]:

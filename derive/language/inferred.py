@@ -9,6 +9,7 @@ import sympy as sp
 from birdsall.derive.errors import ModelError
 from birdsall.derive.language.domains import parse_domain
 from birdsall.derive.language.formula import names_in, parse_formula
+from birdsall.derive.language.keys import typed
 from birdsall.derive.language.named import NAMED, POSITIVE, REAL, keywords_of
 from birdsall.derive.records import ROLES
 
@@ -67,6 +68,7 @@ def _one_call(text: str, where: str, declared: set[str]) -> tuple[str, str, dict
                 named.parameters[target] if formula == key else REAL if key == "logit" else POSITIVE
             )
     if name == "Uniform" and given["high"].is_Symbol and given["low"].is_number:
-        domains[given["high"].name] = f"({given['low']}, oo)"
+        domains[given["high"].name] = f"({typed(given['low'])}, oo)"
     own = {named.instead.get(key, (key,))[0]: value for key, value in given.items()}
-    return variables[-1], str(parse_domain(named.support, own, name)), domains
+    support = parse_domain(named.support, own, name)
+    return variables[-1], support.written(typed), domains

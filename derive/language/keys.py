@@ -99,9 +99,14 @@ class _Typed(StrPrinter):
         return f"Heaviside({self._print(expr.args[0])})"
 
 
+def typed(expr: sp.Basic) -> str:
+    """The expression as text that the parser reads back."""
+    return str(_Typed().doprint(expr))
+
+
 def _formula(value: Any, where: str) -> str:
     if isinstance(value, sp.Basic):
-        return str(_Typed().doprint(value))
+        return typed(value)
     if isinstance(value, bool) or not isinstance(value, (str, numbers.Real)):
         hint = "; give any other form of prior to `with_prior`" if where == "prior" else ""
         raise ModelError(f"{where}: expected a formula in quotes, not {str(value)[:70]!r}{hint}")

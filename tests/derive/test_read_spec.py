@@ -85,6 +85,11 @@ def test_a_named_distribution_implies_the_declarations():
     assert (source["unknown"], source["hyper"]) == ({"p": "(0, 1)"}, {"a": POSITIVE, "b": POSITIVE})
 
 
+def test_an_implied_domain_may_end_at_e():
+    spec = read_spec({"density": "Uniform(exp(1), b)"})
+    assert [domain.low for domain in spec.domains.values()] == [sp.E, sp.E]
+
+
 def test_renaming_a_symbol_leaves_a_keyword_of_the_same_name():
     source = read_spec({"density": "Binomial(trials=trials, p=p)"}).source
     renamed = read_spec(renamed_keys(source, {"trials": "m"})).source
