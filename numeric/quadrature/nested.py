@@ -108,6 +108,7 @@ class Records:
             kinks=np.array([mark.kink for mark in marks], bool),
             guesses=np.array([mark.guess for mark in marks], bool),
             plain=level.plain,
+            sparse=level.sparse,
             logarithmic=level.logarithmic,
             rough_is_exact=quick,
             resolution=self.arithmetic.resolution,

@@ -313,6 +313,15 @@ def test_a_formula_that_is_undefined_on_part_of_the_range_is_refused():
         log_integral(line(-(x**2) + sp.sqrt(x - 1)), {})
 
 
+@pytest.mark.parametrize("condition", [sp.Eq(k, 1000 * sp.floor(k / 1000)), cos(pi * k / 500) > 1 - 1e-9])
+def test_terms_far_apart_are_all_added_or_refused(condition):
+    terms = log(Indicator(condition)) - k / 500
+    found = log_integral(LogIntegral(terms, (k, 0, 10**5)), {})
+    assert float(found) == pytest.approx(-np.log(1 - np.exp(-2)), abs=1e-10)
+    with pytest.raises(ModelError, match="too far apart"):
+        log_integral(LogIntegral(terms, (k, 0, oo)), {})
+
+
 def test_four_dimensions_are_refused():
     node = LogIntegral(-log(1 + (x * y * z * m) ** 2), *((symbol, 0, 1) for symbol in (x, y, z, m)))
     with pytest.raises(ModelError, match="3 dimensions"):

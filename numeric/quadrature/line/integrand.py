@@ -38,6 +38,7 @@ class Line:
     kinks: Array  # (m,): at these marks g may not be smooth
     guesses: Array  # (m,): these marks are only likely places for a peak
     plain: bool  # g is of a form whose peaks are the highest one and those beside marks
+    sparse: bool  # g may have its mass at whole numbers that no survey would find
     logarithmic: bool  # u is a logarithm or a logit, and not the variable itself
     rough_is_exact: bool  # `rough` gives the values that `bounded` does, at a fraction of the cost
     resolution: float  # the relative spacing of positions

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from birdsall.derive.errors import ModelError
 from birdsall.numeric.quadrature.line.integrand import (
     Array,
     Estimate,
@@ -48,6 +49,11 @@ def narrowed(line: Line, lows: Array, highs: Array) -> tuple[Array, Array]:
     """The ends of long ranges, moved in to where a survey of whole numbers finds the terms negligible."""
     if not (rows := np.flatnonzero(doubles(highs - lows) >= _BLOCK)).size:
         return lows, highs
+    if line.sparse:
+        raise ModelError(
+            "a condition with floor, ceiling or a wave may pick whole numbers too far apart to be found on so long"
+            f" a range; give the unknown fewer than {_BLOCK} values, count in whole periods, or use Points"
+        )
     steps = replace(
         line,
         rough=lambda which, positions: line.rough(which, floor(positions)),

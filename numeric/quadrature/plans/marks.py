@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import sympy as sp
+from sympy.core.relational import Relational
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from birdsall.derive.algebra.invert import solutions
@@ -16,6 +17,7 @@ from birdsall.numeric.quadrature.plans.charts import polynomial
 Terms = dict[sp.Expr, sp.Expr]
 
 STEPPED = (sp.floor, sp.ceiling, sp.Mod, TrigonometricFunction)
+LONGEST_PERIOD = 20
 
 
 @dataclass(frozen=True)
@@ -165,6 +167,18 @@ def is_plain(terms: Terms, variable: sp.Symbol) -> bool:
             return False
     curves = [function for function in data if function != variable]
     return len(curves) <= 2 and len([function for function in terms if function.has(variable)]) <= 5
+
+
+def is_sparse(expr: sp.Basic, variable: sp.Symbol) -> bool:
+    """Whether a condition may single out whole numbers that lie so far apart that a survey steps over them."""
+
+    def repeats_soon(node: sp.Expr) -> bool:
+        turn = 2 * sp.pi if isinstance(node, TrigonometricFunction) else sp.S.One
+        slope = (node.args[0] / node.args[1] if isinstance(node, sp.Mod) else node.args[0]).diff(variable)
+        return bool(slope.is_number and abs(slope) * LONGEST_PERIOD >= turn)
+
+    conditions = sp.Tuple(*expr.atoms(Relational))
+    return not all(repeats_soon(node) for node in conditions.atoms(*STEPPED) if node.has(variable))
 
 
 def _occurrences(expr: sp.Basic, variable: sp.Symbol) -> int:

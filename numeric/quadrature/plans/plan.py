@@ -11,7 +11,7 @@ import sympy as sp
 from birdsall.derive.errors import ModelError
 from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp
 from birdsall.numeric.quadrature.plans.charts import Chart
-from birdsall.numeric.quadrature.plans.marks import STEPPED, Mark, collected, is_plain, marks_of
+from birdsall.numeric.quadrature.plans.marks import STEPPED, Mark, collected, is_plain, is_sparse, marks_of
 from birdsall.numeric.quadrature.plans.squares import completed
 from birdsall.numeric.quadrature.plans.supplied import Supplied
 
@@ -32,6 +32,7 @@ class Level:
     logarithmic: bool
     plain: bool
     smooth: bool  # a sum's terms may be joined by their own formula
+    sparse: bool  # a sum's terms must all be looked at
 
     def changed(self, change: Callable[[sp.Basic], sp.Basic]) -> Level:
         moved = (replace(mark, where=change(mark.where)) for mark in self.marks)
@@ -164,7 +165,8 @@ def _level(log: sp.Expr, inside: sp.Expr, limits: Sequence[Limit], chart: Chart)
     smooth = not supplied and all(node.is_Pow and not node.base.is_negative for node in stepped)
     ends = (sp.ceiling(low), sp.floor(high)) if variable.is_integer else ()
     value, position = chart.pull(variable), chart.position(chart.u)
-    return Level(chart.u, value, position, marks, ends, chart.logarithmic, plain, smooth)
+    sparse = bool(ends) and is_sparse(sp.Tuple(log, inside), variable)
+    return Level(chart.u, value, position, marks, ends, chart.logarithmic, plain, smooth, sparse)
 
 
 def _hoisted(levels: list[Level], log: sp.Expr, inside: sp.Expr) -> Plan:
