@@ -182,6 +182,7 @@ def test_each_regression_takes_its_own_columns(run, result, tmp_path):
     assert [row["log_lr"] for row in found] == close(
         [evidence(ones, load) - evidence(ones, a=a) for a in (1, 3)]
     )
+    assert "repeat --column noise.x" in run(*detect[:3], "--resume", tmp_path / "state", status=2).err
 
 
 @pytest.mark.slow

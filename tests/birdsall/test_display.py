@@ -34,6 +34,12 @@ def test_a_notebook_shows_the_reason_for_a_verdict():
     assert formulas.startswith(r"$$\begin{aligned}")
 
 
+def test_steps_show_as_equations():
+    steps = birdsall.load("exponential").steps
+    assert "  b_n = b + Σx" in repr(steps).splitlines()
+    assert steps._repr_latex_().startswith(r"$$\begin{aligned}")
+
+
 def test_a_sweep_is_a_table():
     sweep = birdsall.load("exponential", {"b": 1}).fit([1]).sweep(a=[1])
     assert in_a_notebook(sweep) == f"a log_evidence mean(rate) 1 {math.log(1 / 4):.10g} 1"

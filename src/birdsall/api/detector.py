@@ -14,12 +14,13 @@ from birdsall.derive.errors import ModelError
 from birdsall.derive.explain import explain_ratio
 from birdsall.derive.language.keys import renamed_keys
 from birdsall.derive.printing import as_json, as_latex, as_text, text
-from birdsall.derive.records import Derivation, Ratio, Step
+from birdsall.derive.records import Derivation, Ratio
 from birdsall.derive.shapes.declarations import plain_value
 from birdsall.derive.shapes.nodes import Size
 from birdsall.derive.shapes.predictive import increment_of
 from birdsall.derive.stages.ratio import likelihood_ratio
 from birdsall.derive.statistics import fresh_name
+from birdsall.display.steps import Steps
 from birdsall.numeric.primary.readout import Readout
 from birdsall.numeric.primary.state import State
 from birdsall.numeric.shapes.primary import ArrayPrimary, primary_for
@@ -167,8 +168,8 @@ class Detector:
         )
 
     @cached_property
-    def steps(self) -> tuple[Step, ...]:
-        return explain_ratio(self.ratio, self.signal.derivation, self.noise.derivation)
+    def steps(self) -> Steps:
+        return Steps(explain_ratio(self.ratio, self.signal.derivation, self.noise.derivation))
 
     def to_json(self) -> dict[str, Any]:
         """The formulas, as plain data."""
@@ -188,7 +189,7 @@ class Detector:
         return as_latex(self.steps)
 
     def _repr_latex_(self) -> str:
-        return f"$${self.to_latex()}$$"
+        return self.steps._repr_latex_()
 
     def __str__(self) -> str:
         return as_text(self.steps)

@@ -27,6 +27,7 @@ from birdsall.derive.records import Derivation, Factorisation, Family, Formulas,
 from birdsall.derive.shapes.declarations import plain_value
 from birdsall.derive.stages.discover import natural_family
 from birdsall.derive.time_limit import TimeUp, time_limit
+from birdsall.display.steps import Steps
 from birdsall.files.whole import read_whole
 
 if TYPE_CHECKING:
@@ -123,8 +124,8 @@ class Model:
         return self.natural_prior if self.verdict == "reweighted" else None
 
     @cached_property
-    def steps(self) -> tuple[Step, ...]:
-        return explain(self.derivation, self._offered)
+    def steps(self) -> Steps:
+        return Steps(explain(self.derivation, self._offered))
 
     @property
     def _formulas(self) -> Formulas:

@@ -106,6 +106,15 @@ def _state(stored: Mapping[str, Any], role: str, model: Model) -> State:
     """From the entry of this role if it suits the model, and else from any that does."""
     entries = [restated(stored[key], model) for key in sorted(stored, key=lambda key: key != role)]
     problems = [difference(entry["likelihood"], likelihood_of(model)) for entry in entries]
+    if role in stored and problems[0]:
+        # Two regressions differ only in such a column, and the other's entry would make them one and the same.
+        columns = likelihood_of(model)["columns"].keys()
+        for name in entries[0]["likelihood"]["columns"].keys() - columns:
+            if (common := name.removesuffix("_0")) in columns:
+                raise ModelError(
+                    f"this state's {role} has a column {name} of its own, and {model.name} has not;"
+                    f" on the command line, repeat --column noise.{common}=..."
+                )
     suitable = [entry["statistics"] for entry, problem in zip(entries, problems, strict=True) if not problem]
     if not suitable:
         raise ModelError(f"this state is of another likelihood than {model.name}'s: {problems[0]}")
