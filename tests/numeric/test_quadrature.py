@@ -313,9 +313,16 @@ def test_a_formula_that_is_undefined_on_part_of_the_range_is_refused():
         log_integral(line(-(x**2) + sp.sqrt(x - 1)), {})
 
 
-@pytest.mark.parametrize("condition", [sp.Eq(k, 1000 * sp.floor(k / 1000)), cos(pi * k / 500) > 1 - 1e-9])
-def test_terms_far_apart_are_all_added_or_refused(condition):
-    terms = log(Indicator(condition)) - k / 500
+@pytest.mark.parametrize(
+    "weight",
+    [
+        Indicator(sp.Eq(k, 1000 * sp.floor(k / 1000))),
+        Indicator(cos(pi * k / 500) > 1 - 1e-9),
+        1 + sp.sign(1000 * sp.floor(k / 1000) - k),
+    ],
+)
+def test_terms_far_apart_are_all_added_or_refused(weight):
+    terms = log(weight) - k / 500
     found = log_integral(LogIntegral(terms, (k, 0, 10**5)), {})
     assert float(found) == pytest.approx(-np.log(1 - np.exp(-2)), abs=1e-10)
     with pytest.raises(ModelError, match="too far apart"):

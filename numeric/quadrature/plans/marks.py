@@ -177,7 +177,7 @@ def is_sparse(expr: sp.Basic, variable: sp.Symbol) -> bool:
         slope = (node.args[0] / node.args[1] if isinstance(node, sp.Mod) else node.args[0]).diff(variable)
         return bool(slope.is_number and abs(slope) * LONGEST_PERIOD >= turn)
 
-    conditions = sp.Tuple(*expr.atoms(Relational))
+    conditions = sp.Tuple(*expr.atoms(Relational, sp.sign, sp.Max, sp.Min))
     return not all(repeats_soon(node) for node in conditions.atoms(*STEPPED) if node.has(variable))
 
 
