@@ -29,7 +29,7 @@ def parse_domain(text: str, symbols: Mapping[str, sp.Symbol], where: str) -> Dom
     if (parts := shaped_parts(text, where)) is not None:
         return _shaped(parts, symbols, where)
     integer = ".." in text
-    ends = re.split(r"\.{2,3}", text) if integer else _split_at_comma(text[1:-1])
+    ends = re.split(r"\.{2,3}", text) if integer else split_at_commas(text[1:-1])
     if len(ends) != 2 or not (integer or (text[0] in "([" and text[-1] in ")]")):
         raise ModelError(f"{where}: {text[:70]!r} is not a domain; {_FORMS}")
     low, high = (parse_formula(end, symbols, where) for end in ends)
@@ -59,7 +59,8 @@ def _shaped(parts: tuple[str, list[str], str], symbols: Mapping[str, sp.Symbol],
     return shaped_domain(parts, count, entries)
 
 
-def _split_at_comma(text: str) -> list[str]:
+def split_at_commas(text: str) -> list[str]:
+    """Split at the commas that are outside all brackets."""
     depth, parts = 0, [""]
     for char in text:
         depth += (char in "([") - (char in ")]")

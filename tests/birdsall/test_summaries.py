@@ -74,3 +74,10 @@ def test_a_summary_says_what_it_leaves_open(tmp_path):
 def test_a_summary_that_no_data_could_have_is_refused(posterior, summary, words):
     with pytest.raises(DataError, match=words):
         Posterior.from_summary(posterior.model, summary)
+
+
+def test_a_constant_to_a_power_of_many_digits():
+    k, keys = 2.623456789, RATE | {"known": {"k": POSITIVE, "c": POSITIVE}, "prior": "exp(-r)"}
+    model = Model("r*k*x^(k - 1)*exp(-r*(x/c)^k)/c^k", **keys, values={"k": k, "c": 24})
+    found = Posterior.from_summary(model, {"n": 3, "sum(x^k)": 5000, "sum(log(x))": 4}).log_evidence
+    assert found == pytest.approx(math.log(6 * (k / 24**k) ** 3 / (1 + 5000 / 24**k) ** 4) + 4 * (k - 1))

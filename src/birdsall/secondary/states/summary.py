@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, cast
 import sympy as sp
 from flint import arb
 
-from birdsall.derive.algebra.logs import resplit
+from birdsall.derive.algebra.logs import resplit, substituted
 from birdsall.derive.errors import DataError, ModelError
+from birdsall.derive.language.domains import split_at_commas
 from birdsall.derive.language.formula import parse_formula
 from birdsall.derive.nodes import Indicator
 from birdsall.derive.printing import text
@@ -52,7 +53,7 @@ class _Sums:
 
     def _reduced(self, term: sp.Expr) -> tuple[Vector, sp.Expr]:
         """What is left of a term once the known sums are taken from it, and the sum of what was taken."""
-        term = resplit(sp.S(term.xreplace(self.constants)), self.columns)
+        term = resplit(substituted(term, self.constants), self.columns)
         term = term.replace(sp.factorial, lambda x: sp.gamma(x + 1))
         small = sp.count_ops(term) < MOST_OPERATIONS and all(
             not p.exp.is_Number or abs(p.exp) < 9 for p in term.atoms(sp.Pow)
@@ -140,7 +141,9 @@ def _figure(name: Any, value: Any, model: Model, columns: Domains) -> _Figure:
     symbols = {symbol.name: symbol for symbol in (*model.spec.known, *columns)}
     try:
         terms = (
-            tuple(_term(part, symbols, name) for part in _arguments(found[2])) if found[2] else (observed[0],)
+            tuple(_term(part, symbols, name) for part in split_at_commas(found[2]))
+            if found[2]
+            else (observed[0],)
         )
     except ModelError as error:
         raise DataError(str(error)) from None
@@ -155,18 +158,6 @@ def _term(formula: str, symbols: Mapping[str, sp.Symbol], name: str) -> sp.Expr:
         switch = parse_formula(f"Piecewise((1, {formula}), (0, True))", symbols, f"summary: {name}")
         return Indicator(switch.args[0].cond) if isinstance(switch, sp.Piecewise) else switch
     return parse_formula(formula, symbols, f"summary: {name}")
-
-
-def _arguments(inside: str) -> list[str]:
-    """Split at the commas that are outside all brackets."""
-    depth, parts = 0, [""]
-    for character in inside:
-        depth += (character == "(") - (character == ")")
-        if character == "," and depth == 0:
-            parts.append("")
-        else:
-            parts[-1] += character
-    return parts
 
 
 def _as_sum(figure: _Figure, sums: _Sums) -> tuple[sp.Expr, sp.Expr]:
@@ -194,7 +185,7 @@ def _require_attainable(sums: _Sums, extremes: Mapping[tuple[str, sp.Expr], sp.E
     """Refuse figures that no rows could have, as far as a few inequalities show it."""
     for x, domain in sums.columns.items():
         total, squares, logs = sums.of(x), sums.of(x**2), sums.of(sp.log(x)) if x.is_positive else None
-        low, high = (sp.S(end.xreplace(sums.constants)) for end in (domain.low, domain.high))
+        low, high = (substituted(end, sums.constants) for end in (domain.low, domain.high))
         places = [
             extremes.get(("min", x)),
             None if total is None else total / count,
