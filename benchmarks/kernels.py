@@ -2,7 +2,8 @@
 
     python benchmarks/kernels.py [--part record|batch|running|inputs|latency] [--pair NAME]
 
-All times are wall-clock, the best of several runs, and each contender uses as many threads as it likes.
+All times are wall-clock, and each contender uses as many threads as it likes. They take turns, since the speed
+of memory on a shared host drifts over seconds, and each keeps its best run.
 The peers neither validate the data nor bound their error. JAX is handed arrays that it already holds.
 "Peers differ" is their largest difference from birdsall in a sample of the results, as a share of max(1, |ln l|).
 
@@ -16,6 +17,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 import timeit
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -37,6 +39,7 @@ TITLES = {"record": "One record of 3e7", "batch": "1e6 records of 32", "running"
 TARGETS = {"record": 2, "batch": 2, "running": 3}  # times the speed of the best peer
 NEAR_MEMORY = 1.5  # the target instead, for one record of plain sums
 THREADS = numba.config.NUMBA_NUM_THREADS
+POOL, TURNS = ThreadPoolExecutor(THREADS), 5
 STREAMS = 4  # that each thread reads at once: memory delivers them faster than a single one
 WAVEFORM = np.tile(np.sin(0.4 * np.arange(1, 33)), 1_000_000)
 
@@ -102,17 +105,13 @@ def touch(x, s, out):
     return total
 
 
-def memory_time(x, s, writes):
+def memory_job(x, s, writes):
     size = x.size - x.size % (THREADS * STREAMS)
 
     def pieces(array):
         return [None] * THREADS if array is None else array.ravel()[:size].reshape(THREADS, STREAMS, -1)
 
-    def job():
-        return list(pool.map(touch, pieces(x), pieces(s), pieces(np.empty(x.size) if writes else None)))
-
-    with ThreadPoolExecutor(THREADS) as pool:
-        return best_time(job, 0.1)
+    return lambda: list(POOL.map(touch, pieces(x), pieces(s), pieces(np.empty(x.size) if writes else None)))
 
 
 @cache
@@ -128,10 +127,15 @@ def contenders(index, part):
     return ours, array_peer(pair, part, np, gammaln), jitted, loop_peer(pair, part)
 
 
-def timed(job):
-    """The best time, and a sample of the answer. If all of it were kept, no run could reuse its pages."""
-    samples = []
-    return best_time(lambda: samples.append(np.asarray(job()).ravel()[::-9973].copy()), 0.1), samples[-1]
+def in_turns(jobs):
+    """Each job's best time. One that is five times slower than the first is not timed again."""
+    times = [math.inf] * len(jobs)
+    for turn in range(TURNS):
+        for index, job in enumerate(jobs):
+            if not turn or times[index] < 5 * times[0]:
+                times[index] = min(times[index], best_time(job, 0.05))
+        time.sleep(0.2)  # the last job is NumPy's, whose BLAS threads keep spinning for a while
+    return times
 
 
 def verdict(pair, part, ours, peer, memory):
@@ -147,18 +151,19 @@ def compare(index, part, samples):
     x, s = samples[: math.prod(shape)].reshape(shape), WAVEFORM[: shape[-1]]
     by_us, by_numpy, by_jax, by_loop = contenders(index, part)
     held = jax.block_until_ready((jnp.asarray(x), jnp.asarray(s)))  # or the copy runs while we are timed
-    ours, answer = timed(partial(by_us, {"x": x, "s": s}))
-    memory = memory_time(x, s if "covariates" in pair.signal and part != "batch" else None, part == "running")
-    peers = (
+    memory = memory_job(x, s if "covariates" in pair.signal and part != "batch" else None, part == "running")
+    jobs = (
+        partial(by_us, {"x": x, "s": s}),
         partial(by_loop, x, s),
         lambda: by_jax(*held).block_until_ready(),
-        partial(by_numpy, x, s),  # last, because BLAS threads keep spinning for a while
+        partial(by_numpy, x, s),
     )
-    times, others = zip(*map(timed, peers), strict=True)
+    ours, memory, *times = in_turns([jobs[0], memory, *jobs[1:]])
+    answer, *others = (np.asarray(job()).ravel()[::-9973].copy() for job in jobs)
     differ = max(np.max(np.abs(other - answer) / np.maximum(1, np.abs(answer))) for other in others)
     assert differ < 1e-3, f"{pair.name}: the peers compute something else"
     return [
-        *(f"{time / x.size * 1e9:.2f}" for time in (ours, *times, memory)),
+        *(f"{seconds / x.size * 1e9:.2f}" for seconds in (ours, *times, memory)),
         f"**{min(times) / ours:.1f}**",
         f"{ours / memory:.1f}",
         verdict(pair, part, ours, min(times), memory),
@@ -213,7 +218,13 @@ def first_call(index):
 def latency(index):
     posterior = detector_of(index).signal.fit({})
     update = min(timeit.repeat(partial(posterior.update, {"x": 2.0, "s": 0.5}), number=2000)) / 2000
-    return [PAIRS[index].name, f"{update * 1e6:.1f}", f"{first_call(index):.1f}"]
+    small = partial(detector_of(index).log_lr, {"x": np.arange(1.0, 33), "s": WAVEFORM[:32]})
+    return [
+        PAIRS[index].name,
+        f"{update * 1e6:.1f}",
+        f"{best_time(small) * 1e6:.0f}",
+        f"{first_call(index):.1f}",
+    ]
 
 
 def main():
@@ -236,7 +247,7 @@ def main():
         print_table(header.split(","), map(other_inputs, chosen))
     if "latency" in parts:
         print("Latency. The targets are 10 µs and 10 s.\n")
-        header = "pair,update of one row (µs),first large call (s)"
+        header = "pair,update of one row (µs),log_lr of 32 rows (µs),first large call (s)"
         print_table(header.split(","), map(latency, chosen))
 
 
