@@ -128,11 +128,11 @@ def contenders(index, part):
 
 
 def in_turns(jobs):
-    """Each job's best time. One that is five times slower than the first is not timed again."""
+    """Each job's best time. One that is five times slower than the first gets only two turns."""
     times = [math.inf] * len(jobs)
     for turn in range(TURNS):
         for index, job in enumerate(jobs):
-            if not turn or times[index] < 5 * times[0]:
+            if turn < 2 or times[index] < 5 * times[0]:
                 times[index] = min(times[index], best_time(job, 0.05))
         time.sleep(0.2)  # the last job is NumPy's, whose BLAS threads keep spinning for a while
     return times
