@@ -107,6 +107,10 @@ class Spec:
         return {**self.known, **self.hyper, **self.covariates, **self.unknown, **self.observed}
 
     @property
+    def holds_arrays(self) -> bool:
+        return not all(symbol.is_commutative for symbol in self.domains)
+
+    @property
     def exact_values(self) -> dict[sp.Symbol, sp.Rational]:
         """The values of the scalar constants, as the rationals that those doubles are."""
         return {symbol: sp.Rational(value) for symbol, value in self.values.items() if symbol.is_commutative}
@@ -192,6 +196,12 @@ class Formulas:
     def inline(self, formula: sp.Basic) -> Any:
         """The formula with the `after` names written out, ready to evaluate."""
         return inlined(formula, self.update)
+
+    @property
+    def inline_support(self) -> Domains:
+        """The posterior's support, with the `after` names written out."""
+        written = {step.after: self.inline(step.after) for step in self.update}
+        return {symbol: domain.xreplace(written) for symbol, domain in self.support.items()}
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,6 @@ from birdsall.proofs_checks.refute import ORDER, recomputed, refute
 from birdsall.proofs_checks.screen import model_tasks
 from birdsall.proofs_checks.shapes.bayes import ArrayBayes
 from birdsall.proofs_checks.shapes.pair import array_pair_tasks
-from birdsall.proofs_checks.shapes.points import holds_arrays
 
 __all__ = ["Kernels", "Report", "check", "check_pair"]
 
@@ -44,7 +43,7 @@ def check_pair(
         for task in tasks(side)
         if not is_of_kernel(task.name)
     ]
-    ratio_tasks = array_pair_tasks if holds_arrays(signal.spec) or holds_arrays(noise.spec) else pair_tasks
+    ratio_tasks = array_pair_tasks if signal.spec.holds_arrays or noise.spec.holds_arrays else pair_tasks
     title = f"{signal.spec.name} against {noise.spec.name}"
     return Report.of(title, _chosen([*own, *ratio_tasks(ratio, signal, noise)], kernels), seconds)
 
@@ -54,8 +53,8 @@ def tasks(derivation: Derivation) -> Iterator[Task]:
     yield from model_tasks(spec, thorough=True)
     if derivation.factorisation is None or derivation.formulas is None:
         yield from _refutation(derivation)
-        yield from () if holds_arrays(spec) else claim_tasks(derivation, Examiner(spec))
-    elif holds_arrays(spec):
+        yield from () if spec.holds_arrays else claim_tasks(derivation, Examiner(spec))
+    elif spec.holds_arrays:
         yield from ArrayBayes(derivation).tasks()
     else:
         side = Hypothesis(derivation)

@@ -25,7 +25,7 @@ from birdsall.proofs_checks.outcome import Outcome
 from birdsall.proofs_checks.reference.arithmetic import Arithmetic
 from birdsall.proofs_checks.reference.calculator import Calculator
 from birdsall.proofs_checks.reference.points import Point, Sampler, shown
-from birdsall.proofs_checks.shapes.points import holds_arrays, small_sizes
+from birdsall.proofs_checks.shapes.points import small_sizes
 
 ORDER = SIZE - 2
 SECONDS = 8.0
@@ -88,7 +88,7 @@ def refute(derivation: Derivation) -> Witness | None:
     spec, term, witness = derivation.spec, derivation.blocking_term, None
     sizes = small_sizes(spec, 0, staggered=False)
     with suppress(TimeUp, AccuracyError), time_limit(SECONDS):
-        if holds_arrays(spec):
+        if spec.holds_arrays:
             spec = _written_out(spec, sizes)
             if (blocked := _blockage(spec)) is None:
                 return None
@@ -165,7 +165,7 @@ def _factors_without(spec: Spec, fixed: tuple[sp.Symbol, ...]) -> bool:
 
 def recomputed(witness: Witness, spec: Spec) -> Outcome:
     """The same determinant by mpmath, from the density as the user wrote it."""
-    density = (_written_out(spec, witness.sizes) if holds_arrays(spec) else spec).density
+    density = (_written_out(spec, witness.sizes) if spec.holds_arrays else spec).density
     calculator = Calculator(Arithmetic(witness.bits // 2))
     mp = calculator.arithmetic.mp
     points = [[witness.constants | row | unknown for unknown in witness.unknowns] for row in witness.rows]

@@ -7,7 +7,6 @@ from birdsall.derive.errors import ModelError
 from birdsall.derive.records import Derivation, Spec
 from birdsall.proofs_checks.densities import arrays, mass, sign
 from birdsall.proofs_checks.outcome import Task
-from birdsall.proofs_checks.shapes.points import holds_arrays
 
 SECONDS = 5.0  # for each check; `check` allows longer
 
@@ -36,7 +35,7 @@ def screen(derivation: Derivation) -> None:
 
 def model_tasks(spec: Spec, thorough: bool = False) -> Iterator[Task]:
     """What must hold of the model itself, before anything is derived from it."""
-    if holds_arrays(spec):
+    if spec.holds_arrays:
         signed, proper = partial(arrays.never_negative, spec), partial(arrays.prior_is_proper, spec)
         unit = partial(arrays.mass_is_one, spec)
     else:

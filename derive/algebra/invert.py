@@ -2,6 +2,7 @@
 
 import sympy as sp
 
+from birdsall.derive.algebra.rational import largest_integer
 from birdsall.derive.algebra.separate import one_term
 from birdsall.derive.algebra.signs import is_nonnegative, is_positive, strict_sign
 from birdsall.derive.records import Domains
@@ -30,7 +31,11 @@ def solutions(expr: sp.Expr, value: sp.Expr, variable: sp.Symbol) -> list[sp.Exp
     if (values := _values_of(inner, expr, value)) is None:
         return None
     possible = (item for item in dict.fromkeys(values) if not (inner.is_nonnegative and item.is_negative))
-    parts = [solutions(inner, item, variable) for item in possible]
+    return all_roots([solutions(inner, item, variable) for item in possible])
+
+
+def all_roots(parts: list[list[sp.Expr] | None]) -> list[sp.Expr] | None:
+    """The lists end to end, or None if any could not be found."""
     return None if None in parts else [root for part in parts for root in part or ()]
 
 
@@ -41,8 +46,7 @@ def _values_of(inner: sp.Expr, expr: sp.Expr, value: sp.Expr) -> list[sp.Expr] |
         return [value - sp.Add(*others)]
     if expr.is_Mul:
         return [value / sp.Mul(*others)]
-    numbers = sp.Tuple(value, *others).atoms(sp.Rational)
-    if value != 0 and any(max(abs(number.p), number.q) > LARGEST_EXACT for number in numbers):
+    if value != 0 and largest_integer(sp.Tuple(value, *others)) > LARGEST_EXACT:
         value = sp.UnevaluatedExpr(value)
     if expr.is_Pow:
         return [sp.log(value) / sp.log(expr.base)] if inner is expr.exp else _bases(expr, value)

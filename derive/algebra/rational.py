@@ -32,6 +32,11 @@ def raised(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     )
 
 
+def largest_integer(expr: sp.Basic) -> int:
+    """Among the numerators and denominators that the formula holds."""
+    return max((max(abs(number.p), number.q) for number in expr.atoms(sp.Rational)), default=1)
+
+
 def _masked(method: Callable[[sp.Expr], sp.Expr], expr: sp.Expr) -> sp.Expr:
     """With nothing that the method would read as it does exp(5000*x): a polynomial of degree 5000."""
     hidden = sorted(filter(_has_high_degree, expr.atoms(sp.exp, sp.Pow)), key=sp.default_sort_key)

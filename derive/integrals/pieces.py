@@ -65,16 +65,25 @@ def at(piece: Piece, variable: sp.Symbol, value: sp.Expr, domains: Domains) -> P
     return replace(piece, weight=weight, log=-sp.oo if log.has(-sp.oo) else resplit(log, domains))
 
 
+def spike_of(
+    term: sp.Expr, variable: sp.Symbol, domain: Domain, domains: Domains
+) -> tuple[sp.Expr, sp.Expr, Boolean] | None:
+    """For ln DiracDelta(a line in the variable): its place, ln of its mass, and whether it lies in the range."""
+    is_delta = isinstance(term, sp.log) and isinstance(term.args[0], sp.DiracDelta)
+    if not (is_delta and (line := as_line(term.args[0].args[0], variable, domains))):
+        return None
+    slope, root = line[0], -line[1] / line[0]
+    return root, -sp.log(sp.Abs(slope)), replace(domain, has_low=True, has_high=True).contains(root)
+
+
 def point_mass(piece: Piece, variable: sp.Symbol, domain: Domain, domains: Domains) -> Piece | None:
     """The integral over the variable, if a DiracDelta fixes its value."""
     for term in sp.Add.make_args(piece.log):
-        is_delta = isinstance(term, sp.log) and isinstance(term.args[0], sp.DiracDelta)
-        if is_delta and (line := as_line(term.args[0].args[0], variable, domains)):
-            slope, root = line[0], -line[1] / line[0]
-            inside = decide(replace(domain, has_low=True, has_high=True).contains(root), domains)
-            log, rules = piece.log - term - sp.log(sp.Abs(slope)), (*piece.rules, "point mass")
+        if spike := spike_of(term, variable, domain, domains):
+            root, log_mass, inside = spike
+            log, rules = piece.log - term + log_mass, (*piece.rules, "point mass")
             found = at(replace(piece, log=log, rules=rules), variable, root, domains)
-            return replace(found, weight=found.weight * Indicator(inside))
+            return replace(found, weight=found.weight * Indicator(decide(inside, domains)))
     return None
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from birdsall.derive.algebra.rational import raised
-from birdsall.derive.language.limits import ADVICE, check_argument, largest_integer
+from birdsall.derive.algebra.rational import largest_integer, raised
+from birdsall.derive.language.limits import ADVICE, check_argument
 
 # The largest size of an argument that is a constant.
 _ANY = None

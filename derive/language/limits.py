@@ -11,6 +11,7 @@ from contextvars import ContextVar
 import sympy as sp
 from mpmath.libmp import NoConvergence
 
+from birdsall.derive.algebra.rational import largest_integer
 from birdsall.derive.errors import ModelError
 from birdsall.derive.time_limit import TimeUp, time_limit
 
@@ -23,11 +24,6 @@ NUMERICAL_FAILURES = (ArithmeticError, MemoryError, NoConvergence)
 
 _TOO_LONG = 10**MOST_DIGITS
 _is_reading = ContextVar("is_reading", default=False)
-
-
-def largest_integer(expr: sp.Basic) -> int:
-    """Among the numerators and denominators that the formula holds."""
-    return max((max(abs(number.p), number.q) for number in expr.atoms(sp.Rational)), default=1)
 
 
 def check_number(value: sp.Basic) -> None:

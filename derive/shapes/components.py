@@ -21,7 +21,7 @@ MOST_ENTRIES = 64  # of one array
 def in_components(derivation: Derivation) -> Derivation:
     """The same formulas at the model's own dimensions, with a symbol such as m[0] for each entry."""
     spec, factorisation, formulas = derivation.spec, derivation.factorisation, derivation.formulas
-    if factorisation is None or formulas is None or all(symbol.is_commutative for symbol in spec.domains):
+    if factorisation is None or formulas is None or not spec.holds_arrays:
         return derivation
     sizes = sizes_in(spec.values)
     _require_small(spec, formulas, sizes)

@@ -47,8 +47,7 @@ def close(spec: Spec, factorisation: Factorisation, basis: Coefficients) -> tupl
         update = _solved(system)
     except Blocked:
         # Equations that must be solved together, with roots, stay small only if their right sides are names.
-        is_scalar = all(symbol.is_commutative for symbol in system.domains)
-        if not (is_scalar and 2 < len(system.equations) <= len(spec.hyper)):
+        if spec.holds_arrays or not 2 < len(system.equations) <= len(spec.hyper):
             raise
         update = _solved(_with_named_sides(system))
     return _arranged(update, spec.hyper)

@@ -12,11 +12,10 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from birdsall.derive.algebra.separate import as_line
 from birdsall.derive.algebra.signs import is_positive, larger, smaller
 from birdsall.derive.errors import AccuracyError, ModelError
 from birdsall.derive.integrals.integrate import Integrated, log_integral
-from birdsall.derive.integrals.pieces import Piece, at
+from birdsall.derive.integrals.pieces import Piece, at, spike_of
 from birdsall.derive.nodes import Indicator, LogIntegral, LogSumExp
 from birdsall.derive.records import Domain, Domains
 from birdsall.derive.time_limit import TimeUp, time_limit
@@ -59,17 +58,14 @@ def parts_of(log: sp.Expr, limits: Domains, given: Domains, keep: sp.Symbol | No
 
 def _pinned(part: Part, term: sp.Expr, given: Domains, keep: sp.Symbol | None) -> Part:
     domains = {**given, **part.limits}
-    if isinstance(term, sp.log) and isinstance(term.args[0], sp.DiracDelta):
-        for variable in sorted(part.limits, key=lambda symbol: symbol != keep)[::-1]:
-            if line := as_line(term.args[0].args[0], variable, domains):
-                slope, root = line[0], -line[1] / line[0]
-                inside = replace(part.limits[variable], has_low=True, has_high=True).contains(root)
-                log = part.log - term - sp.log(sp.Abs(slope))
-                log = at(Piece(sp.S.One, log), variable, root, domains).log + sp.log(Indicator(inside))
-                rule = {variable: root}
-                limits = {s: domain.xreplace(rule) for s, domain in part.limits.items() if s != variable}
-                fixed = {symbol: sp.S(value.xreplace(rule)) for symbol, value in part.fixed.items()}
-                return Part(-sp.oo if log.has(sp.zoo, sp.nan) else log, limits, fixed | rule)
+    for variable in sorted(part.limits, key=lambda symbol: symbol != keep)[::-1]:
+        if spike := spike_of(term, variable, part.limits[variable], domains):
+            root, log_mass, inside = spike
+            there = at(Piece(sp.S.One, part.log - term + log_mass), variable, root, domains)
+            log, rule = there.log + sp.log(Indicator(inside)), {variable: root}
+            limits = {s: domain.xreplace(rule) for s, domain in part.limits.items() if s != variable}
+            fixed = {symbol: sp.S(value.xreplace(rule)) for symbol, value in part.fixed.items()}
+            return Part(-sp.oo if log.has(sp.zoo, sp.nan) else log, limits, fixed | rule)
     raise ModelError(f"the point mass in {term} must be a factor DiracDelta(unknown - value)")
 
 

@@ -41,7 +41,7 @@ def evaluate(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: fl
 
         return evaluate_arrays(expr, inputs, tolerance, floor)
     given = _given(expr, inputs)
-    shape = common_shape(given)
+    shape = input_shape(given)
     if not shape:
         return _certified(expr, given, tolerance, floor)
     values = attempt(expr, given, tolerance, floor)
@@ -60,7 +60,7 @@ def attempt(expr: sp.Basic, inputs: Inputs, tolerance: float = 1e-10, floor: flo
     from birdsall.numeric.formulas.floats import bounded, float_function, within
 
     given = _given(expr, inputs)
-    shape = common_shape(given)
+    shape = input_shape(given)
     places, _, integrals = _parts(expr)
     function = float_function([expr], places)
     flat = {s: _each(bounded(n), lambda part: np.broadcast_to(part, shape).flat) for s, n in given.items()}
@@ -88,9 +88,9 @@ def _by_differences(expr: sp.Basic, given: Inputs, tolerance: float, floor: floa
     from birdsall.numeric.formulas.differences import Differences
     from birdsall.numeric.formulas.floats import bounded, float_function, within
 
-    places, (size,) = _parts(expr).places, common_shape(given)
+    places, (size,) = _parts(expr).places, input_shape(given)
     point = [given[place] for place in places]
-    moved = {i: np.broadcast_arrays(*bounded(n)) for i, n in enumerate(point) if common_shape({places[i]: n})}
+    moved = {i: np.broadcast_arrays(*bounded(n)) for i, n in enumerate(point) if input_shape({places[i]: n})}
     for i, (numbers, _) in moved.items():
         point[i] = float(np.quantile(numbers, 0.5, method="lower"))
     near, values = Differences(float_function([expr], places).program, point), np.empty(size)
@@ -216,7 +216,7 @@ def _is_array(number: Any) -> bool:
     return isinstance(number, (np.ndarray, list)) and np.ndim(number) > 0
 
 
-def common_shape(given: Inputs) -> tuple[int, ...]:
+def input_shape(given: Inputs) -> tuple[int, ...]:
     parts = (part for n in given.values() for part in (n if isinstance(n, tuple) else [n]))
     shapes = [np.shape(part) for part in parts if _is_array(part)]
     return np.broadcast_shapes(*shapes) if shapes else ()

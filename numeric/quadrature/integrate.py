@@ -17,7 +17,7 @@ from flint import arb
 from birdsall.derive.errors import AccuracyError, ModelError
 from birdsall.derive.nodes import LogIntegral
 from birdsall.numeric.formulas.balls import ball_of, precision
-from birdsall.numeric.formulas.evaluate import Inputs, common_shape
+from birdsall.numeric.formulas.evaluate import Inputs, input_shape
 from birdsall.numeric.formulas.floats import bounded
 from birdsall.numeric.formulas.program import inputs_of
 from birdsall.numeric.quadrature.arithmetic import Arithmetic, Balls, Column, Doubles
@@ -48,7 +48,7 @@ def log_integral(node: LogIntegral, inputs: Inputs, tolerance: Any = 1e-11, quic
     24.0
     """
     given = {symbol: inputs[symbol] for symbol in inputs_of(*sp.ordered(node.free_symbols))}
-    if shape := common_shape(given):
+    if shape := input_shape(given):
         return _of_arrays(node, given, np.broadcast_to(tolerance, shape))
     with precision(BITS[-1]):
         job = _Job(node, {symbol: ball_of(number) for symbol, number in given.items()})
@@ -133,7 +133,7 @@ def prepared(
     node: LogIntegral, inputs: Inputs, tolerance: float, bits: int, kept: int = 0
 ) -> list[tuple[Records, Estimate]]:
     """Each component's records, and the logarithm of its constant factor. Arrays must be flat."""
-    size = math.prod(shape := common_shape(inputs))
+    size = math.prod(shape := input_shape(inputs))
     first: Arithmetic = Doubles() if shape else Balls(max(bits, 256))
     plans, inputs = _plans(node, inputs, tolerance, kept)
     symbols, given = list(inputs), [first.column(number) for number in inputs.values()]
@@ -183,8 +183,7 @@ def flattened(inputs: Inputs, shape: tuple[int, ...]) -> dict[sp.Symbol, Any]:
         return values, errors
 
     return {
-        symbol: flat(number) if common_shape({symbol: number}) else number
-        for symbol, number in inputs.items()
+        symbol: flat(number) if input_shape({symbol: number}) else number for symbol, number in inputs.items()
     }
 
 

@@ -24,7 +24,6 @@ from birdsall.proofs_checks.documents.formulas import (
 from birdsall.proofs_checks.obligations.kernels import MOST_DIGITS, PROMISED_DIGITS
 from birdsall.proofs_checks.outcome import SECONDS, Obligation, Report, is_of_kernel
 from birdsall.proofs_checks.refute import refute
-from birdsall.proofs_checks.shapes.points import holds_arrays
 
 FORMAT, VERSION = "birdsall certificate", 1
 
@@ -50,7 +49,7 @@ def _entry(derivation: Derivation) -> dict[str, Any]:
 
 def _is_read(derivation: Derivation) -> bool:
     """Whether the formulas are read back. Those beyond the parser are compared with a new derivation."""
-    if derivation.formulas is None or holds_arrays(derivation.spec):
+    if derivation.formulas is None or derivation.spec.holds_arrays:
         return False
     return _fits(write_formulas(derivation))
 

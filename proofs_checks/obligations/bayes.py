@@ -105,7 +105,7 @@ def posterior(side: Hypothesis) -> Outcome:
 
 
 def _is_the_integral(formula: sp.Expr, side: Hypothesis) -> Outcome:
-    found = log_integral(side.log_joint, side.support, side.spec.constants)
+    found = log_integral(side.log_joint, side.formulas.inline_support, side.spec.constants)
     how = by_the_rules(found) if found.rules else "it is that very integral"
     return side.examiner.holds([(formula, found.log_value)], how)
 

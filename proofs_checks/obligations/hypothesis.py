@@ -3,7 +3,7 @@
 import sympy as sp
 
 from birdsall.derive.integrals.integrate import Integrated
-from birdsall.derive.records import Derivation, Domains
+from birdsall.derive.records import Derivation
 from birdsall.proofs_checks.densities.density import Density
 from birdsall.proofs_checks.densities.mass import integral_by_rules
 from birdsall.proofs_checks.obligations.identity import Examiner
@@ -24,9 +24,3 @@ class Hypothesis:
         self.log_joint = formulas.log_prior + factorisation.log_likelihood
         # Only then is the evidence a ratio of normalisers. Otherwise it is an integral.
         self.reproduces = bool(formulas.update) and spec.prior_key != "improper_prior"
-
-    @property
-    def support(self) -> Domains:
-        """The posterior's, with the updated names written out."""
-        moved = {name: self.examiner.inline(name) for name in self.after.values()}
-        return {symbol: domain.xreplace(moved) for symbol, domain in self.formulas.support.items()}

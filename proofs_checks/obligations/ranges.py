@@ -64,7 +64,7 @@ def _one_row_stays_inside(symbol: sp.Symbol, side: Hypothesis) -> bool:
 
 def support_is_right(side: Hypothesis) -> Outcome:
     """Unknowns are drawn from the prior's support and from the posterior's, and set against the rows."""
-    examiner, unknown, support, tried = side.examiner, side.spec.unknown, side.support, 0
+    examiner, unknown, support, tried = side.examiner, side.spec.unknown, side.formulas.inline_support, 0
     ends = sp.Tuple(*(end for domain in support.values() for end in (domain.low, domain.high)))
     for scene in examiner.scenes[5:]:
         values = scene.values(ends, examiner.calculator)

@@ -24,10 +24,6 @@ Point = dict[sp.Symbol, Any]
 DIGITS = 60
 
 
-def holds_arrays(spec: Spec) -> bool:
-    return not all(symbol.is_commutative for symbol in spec.domains)
-
-
 def small_sizes(spec: Spec, step: int, staggered: bool = True) -> dict[sp.Expr, int]:
     """Dimensions 1, 2, 3 at steps 0, 1, 2, and one more for categories. Staggering tells two sizes apart."""
     sizes = {}

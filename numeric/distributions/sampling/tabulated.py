@@ -17,7 +17,7 @@ from birdsall.numeric.distributions.density import plain_value
 from birdsall.numeric.distributions.sampling.recipe import Draw
 from birdsall.numeric.distributions.sampling.standard import by_rule
 from birdsall.numeric.distributions.tables import Aim, Table, attempt, located, tabulate
-from birdsall.numeric.formulas.evaluate import Inputs, common_shape, evaluate
+from birdsall.numeric.formulas.evaluate import Inputs, evaluate, input_shape
 from birdsall.numeric.quadrature.line.integrand import Array
 
 FINE, COARSE = 1e-6, 1e-4  # of a table's distribution function: it would take 1e12 or 1e8 draws to see them
@@ -73,7 +73,7 @@ class Tabulated:
 
     def __call__(self, z: Array, inputs: Inputs) -> Array:
         used = {symbol: inputs[symbol] for symbol in self._draw.parameters}
-        if not (shape := common_shape(used)):
+        if not (shape := input_shape(used)):
             return self._through(self._alone, used, z.reshape(1, -1)).reshape(z.shape)
         # One row for each set of parameters, holding all the deviates that share it.
         size = math.prod(shape)

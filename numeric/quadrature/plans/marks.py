@@ -10,14 +10,14 @@ import sympy as sp
 from sympy.core.relational import Relational
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
-from birdsall.derive.algebra.invert import solutions
+from birdsall.derive.algebra.invert import all_roots, solutions
 from birdsall.derive.nodes import Indicator, LogSumExp, Statistic
 from birdsall.numeric.quadrature.plans.charts import polynomial
 
 Terms = dict[sp.Expr, sp.Expr]
 
 STEPPED = (sp.floor, sp.ceiling, sp.Mod, TrigonometricFunction)
-LONGEST_PERIOD = 20
+LONGEST_PERIOD = 20  # whole numbers: half the least margin that a surveyed sum is given
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _zeros(expr: sp.Expr, variable: sp.Symbol) -> list[sp.Expr] | None:
     if not expr.has(variable) or isinstance(expr, (sp.exp, sp.besseli, sp.besselk, sp.gamma)):
         return []
     if expr.is_Mul or expr.is_Pow:  # a pole is a feature of the power that makes it
-        return _all_of([_zeros(part, variable) for part in (expr.args if expr.is_Mul else [expr.base])])
+        return all_roots([_zeros(part, variable) for part in (expr.args if expr.is_Mul else [expr.base])])
     if expr.count(variable) == 1:
         return solutions(expr, sp.S.Zero, variable)
     stand_in = sp.Dummy(real=True)
@@ -103,12 +103,8 @@ def _zeros(expr: sp.Expr, variable: sp.Symbol) -> list[sp.Expr] | None:
     for atom in (variable, *sorted(inner, key=sp.default_sort_key)):
         simpler = expr.xreplace({atom: stand_in}).as_numer_denom()[0]
         if not simpler.has(variable) and (found := polynomial(simpler, stand_in, 2)) is not None:
-            return _all_of([solutions(atom, root, variable) for root in _roots(found)])
+            return all_roots([solutions(atom, root, variable) for root in _roots(found)])
     return None
-
-
-def _all_of(parts: list[list[sp.Expr] | None]) -> list[sp.Expr] | None:
-    return None if None in parts else [root for part in parts for root in part or ()]
 
 
 def _roots(coefficients: list[sp.Expr]) -> list[sp.Expr]:

@@ -55,7 +55,7 @@ def written_out(derivation: Derivation, values: Inputs, covariates: Mapping[str,
         raise ModelError(f"{spec.name}: values: give a number for {', '.join(missing)}")
     log_prior = derivation.formulas.log_prior if derivation.formulas else sp.S.Zero
     inputs = {**values, **{symbol: covariates[symbol.name] for symbol in spec.covariates}}
-    if all(symbol.is_commutative for symbol in spec.domains):
+    if not spec.holds_arrays:
         return Hypothesis(spec, log_prior, inputs, {})
 
     sizes = {symbol: int(value) for symbol, value in values.items() if isinstance(symbol, Size)}

@@ -138,10 +138,6 @@ class Model:
         assert self._formulas and self.derivation.factorisation  # the first refuses a model that has none
         return self.derivation.factorisation
 
-    @property
-    def _has_arrays(self) -> bool:
-        return not all(symbol.is_commutative for symbol in self.spec.domains)
-
     def fit(self, data: Any, tolerance: float = 1e-10) -> Posterior:
         """The posterior after the data: a mapping or a data frame with a column for each name."""
         from birdsall.api.posterior import Posterior

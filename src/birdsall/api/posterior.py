@@ -61,7 +61,7 @@ class Posterior:
         """With no data yet."""
         require_model(model)
         primary, kind = requirements.primary_of(model), Posterior
-        if model._has_arrays:
+        if model.spec.holds_arrays:
             from birdsall.secondary.arrays import ArrayPosterior as kind
         return kind(model, primary, primary.empty, arguments.tolerance(tolerance))
 
@@ -174,8 +174,7 @@ class Posterior:
     def log_density(self, at: Any) -> Any:
         """ln of the posterior density at points given by name. It is -inf outside the support."""
         formula = self._ready(self.formulas.log_posterior, "the posterior")
-        written_out = {step.after: self.formulas.inline(step.after) for step in self.formulas.update}
-        support = {s: d.xreplace(written_out) for s, d in self.formulas.support.items()}
+        support = self.formulas.inline_support
         return self._log_at(formula, support, at) if support else 0.0
 
     def log_predictive(self, row: Any) -> Any:

@@ -32,7 +32,7 @@ def primary_of(model: Model) -> Primary:
         statistics, spec, rows = model.statistics, model.spec, model._factorisation.rows
         if missing := [s.name for s in spec.constants if s not in spec.values and not isinstance(s, Size)]:
             raise ModelError(f"no value was given for {', '.join(missing)}: add it under `values`")
-        if not model._has_arrays:
+        if not model.spec.holds_arrays:
             _PRIMARIES[model] = Primary(statistics, rows, spec.values, probe=model.log_evidence)
         else:
             from birdsall.numeric.shapes.primary import primary_for

@@ -52,7 +52,7 @@ def with_prior(model: Model, prior: Any = None, **keys: Any) -> Model:
         return _with_formula(model, {"prior": prior, **keys})
     if keys.keys() - {"unknown"} or (keys and not callable(prior)):
         raise ModelError(f"{', '.join(keys)} may be given only with a prior that is a formula")
-    if not model.spec.unknown or model._has_arrays:
+    if not model.spec.unknown or model.spec.holds_arrays:
         raise ModelError("a prior that is not a formula needs a model whose unknowns are single numbers")
     if hasattr(prior, "xk"):  # scipy.stats.rv_discrete(values=...)
         prior = Points(prior.xk, prior.pk)

@@ -96,7 +96,7 @@ def _prior_of(model: Model) -> tuple[Any, ...]:
     domains = sorted((s.name, str(domain)) for s, domain in spec.domains.items() if s.name not in dimensions)
     words = (word for _, domain in domains for word in re.findall(r"\w+", domain) if word in dimensions)
     names = {name: f"#{place}" for place, name in enumerate(dict.fromkeys(words))}
-    prior = with_names(text(spec.prior), names) if model._has_arrays else spec.prior
+    prior = with_names(text(spec.prior), names) if model.spec.holds_arrays else spec.prior
     unknown = {symbol.name: with_names(str(domain), names) for symbol, domain in spec.unknown.items()}
     return prior, unknown, {names.get(name, name): np.asarray(v).tolist() for name, v in model.values.items()}
 

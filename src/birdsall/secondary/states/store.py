@@ -105,10 +105,11 @@ def _is_entry(entry: Any) -> bool:
 def _state(stored: Mapping[str, Any], role: str, model: Model) -> State:
     """From the entry of this role if it suits the model, and else from any that does."""
     entries = [restated(stored[key], model) for key in sorted(stored, key=lambda key: key != role)]
-    problems = [difference(entry["likelihood"], likelihood_of(model)) for entry in entries]
+    own = likelihood_of(model)
+    problems = [difference(entry["likelihood"], own) for entry in entries]
     if role in stored and problems[0]:
         # Two regressions differ only in such a column, and the other's entry would make them one and the same.
-        columns = likelihood_of(model)["columns"].keys()
+        columns = own["columns"].keys()
         for name in entries[0]["likelihood"]["columns"].keys() - columns:
             if (common := name.removesuffix("_0")) in columns:
                 raise ModelError(

@@ -95,7 +95,7 @@ def state_from(summary: Mapping[str, float], model: Model, *others: Model) -> St
         raise DataError(
             f"a summary is a mapping of at most {MOST_FIGURES} figures, such as {{'n': 10, 'mean(x)': 1.5}}"
         )
-    if model._has_arrays:
+    if model.spec.holds_arrays:
         raise ModelError("a summary serves only models whose data and unknowns are single numbers")
     columns, names = dict(model._factorisation.rows), {symbol.name for symbol in spec.domains}
     columns |= {s: d for other in others for s, d in other.spec.covariates.items() if s.name not in names}
